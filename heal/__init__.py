@@ -1,0 +1,1 @@
+"""A self-healing agent loop. Start reading at heal/loop/controller.py."""

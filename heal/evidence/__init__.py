@@ -1,0 +1,1 @@
+"""What went wrong and where, from tests, spans and pyright."""

@@ -1,0 +1,1 @@
+"""The controller, and the decisions that steer it."""

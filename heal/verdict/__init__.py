@@ -1,0 +1,1 @@
+"""The rules that a patch must pass. The model's opinion is no part of them."""

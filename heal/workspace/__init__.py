@@ -1,0 +1,1 @@
+"""The user's project: its interpreter, its files as they stood, and patches to them."""

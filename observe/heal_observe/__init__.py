@@ -1,0 +1,1 @@
+"""The event schema that heal shares with other coding agents, and masking."""

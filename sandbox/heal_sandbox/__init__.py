@@ -1,0 +1,1 @@
+"""Runs pytest in isolation, and returns results, coverage and spans."""
