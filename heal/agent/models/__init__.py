@@ -1,0 +1,1 @@
+"""The models that heal can ask, behind one seam."""
