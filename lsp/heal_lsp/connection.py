@@ -76,7 +76,8 @@ class Connection:
 
     def _receive(self) -> None:
         with suppress(OSError, ValueError):  # The pipe was closed under the reader.
-            io_.run(threading.Event(), io.BufferedReader(cast("io.RawIOBase", self._process.stdout)), self._protocol)
+            reader = io.BufferedReader(cast("io.RawIOBase", self._process.stdout))
+            io_.run(threading.Event(), cast("io_.Reader", reader), self._protocol)
         self._ended.set_result(None)
         self.close()
 

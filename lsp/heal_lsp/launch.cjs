@@ -68,4 +68,4 @@ fs.unlinkSync = (name) => {
 
 require(server);
 // The process ends by SIGKILL, so the compile cache cannot wait for its exit.
-require("module").flushCompileCache();
+require("module").flushCompileCache?.();

@@ -10,7 +10,14 @@ import platformdirs
 
 from heal_lsp.errors import LspError
 
-_V8_FLAGS = ()
+# A check is over before optimised code or an early collection of garbage would pay for itself.
+_V8_FLAGS = (
+    "--no-opt",
+    "--no-maglev",
+    "--single-threaded-gc",
+    "--min-semi-space-size=16",
+    "--initial-old-space-size=256",
+)
 
 
 @contextmanager

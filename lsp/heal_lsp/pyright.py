@@ -219,7 +219,7 @@ class Pyright:
             {
                 Location(file.relative_to(self._root).as_posix(), place["range"]["start"]["line"] + 1)
                 for place in places
-                if (file := Path(unquote(urlsplit(place["uri"]).path))).is_relative_to(self._root)
+                if (file := Path(unquote(urlsplit(str(place["uri"])).path))).is_relative_to(self._root)
             }
         )
 

@@ -118,7 +118,7 @@ def read_events(path: Path) -> Iterator[Event]:
             match record:
                 case {"heal.format_version": int(version)} if version > FORMAT_VERSION:
                     raise EventLogError(
-                        f"{path} is in event format {version}, and this heal reads up to {FORMAT_VERSION}. Upgrade heal."
+                        f"{path} is in event format {version}, but this heal reads only {FORMAT_VERSION}. Upgrade heal."
                     )
                 case _:
                     yield _validated(record, f"{path}, line {number}")

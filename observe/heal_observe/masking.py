@@ -13,6 +13,7 @@ from heal_observe.shapes import Span, find_shapes
 
 SHORTEST_SECRET = 8
 _MEMORY_CHARACTERS = 200_000
+_MEMORY_SEARCHES = 100
 _PLACEHOLDER = re.compile(r"\[[A-Z_]{1,20}_MASKED_[0-9a-f]{4,6}\]")
 _SECRET_NAME = re.compile(
     r"(?:^|_)(?:(?:API|ACCESS|SECRET|PRIVATE|AUTH|APP|MASTER|SIGNING|LICENSE)?KEYS?|PASS|PAT|AUTH|AUTHORIZATION)\d*(?:_|$)"
@@ -48,9 +49,9 @@ class Masker:
     """Masks the given secrets and known token shapes. Safe to share between threads."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._known = {spelling for secret in secrets for spelling in _spellings(secret)}
+        self._kinds = {spelling: "SECRET" for secret in secrets for spelling in _spellings(secret)}
         self._fragments = Fragments()
-        for spelling in self._known:
+        for spelling in self._kinds:
             self._fragments.add(spelling)
         self._seen: dict[str, str] = {}
         self._room = _MEMORY_CHARACTERS
@@ -106,14 +107,14 @@ class Masker:
         return _merged([*spans, *self._fragments.find(text)])
 
     def _find_known(self, text: str) -> Iterator[Span]:
-        for secret in self._known:
+        for secret, kind in self._kinds.items():
             end = 0
             while (start := text.find(secret, end)) >= 0:
                 end = start + len(secret)
-                yield Span(start, end, "SECRET")
+                yield Span(start, end, kind)
 
     def _remember(self, text: str, spans: list[Span]) -> None:
-        """Keeps whole secrets, to know their fragments later."""
+        """Keeps whole secrets, to know them later where a cut took a part of them, or the words before them."""
         with self._lock:
             for start, end, kind in spans:
                 secret = text[start:end]
@@ -123,6 +124,9 @@ class Masker:
                     self._seen[placeholder] = secret
                     self._fragments.add(secret)
                     self._room -= len(secret)
+                    # Not a password such as "postgres", which source code holds as a word.
+                    if len(self._seen) <= _MEMORY_SEARCHES and len(secret) >= 12 and re.search(r"\d", secret):
+                        self._kinds = {secret: kind} | self._kinds  # A new dict, since other threads read the old.
 
 
 def _placeholder(kind: str, secret: str) -> str:

@@ -115,7 +115,8 @@ _SHAPES = (
         Shape("PASSWORD", rf"{name}=(?<=[?&;]{name}=)(?P<secret>[^\s&;\"'\\\0]++)", _is_password)
         for name in ("password", "pwd")
     ),
-    # A cut may take a token's prefix and leave its end, of which only the randomness tells.
+    # A cut may take a URL's scheme, or a token's prefix: then only the randomness of its end tells.
+    Shape("PASSWORD", r"\.\.\.[\w/]*+:(?P<secret>[\w%~!$*+=-]{8,}+)@", _is_password),
     Shape("FRAGMENT", rf"\.\.\.(?P<secret>[{_ALNUM}]{{10,}}+)", _is_random),
 )
 

@@ -1,4 +1,3 @@
-import os
 import signal
 import subprocess
 import sys
@@ -163,16 +162,20 @@ def test_closing_interrupts_a_waiting_call(tmp_path):
             pyright.diagnostics(["app.py"])
 
 
-def test_even_a_stuck_server_ends_when_its_parent_is_killed(tmp_path):
-    script = (
-        "import pathlib, sys; from heal_lsp.pyright import Pyright\n"
-        "with Pyright(pathlib.Path.cwd(), [], '3.11') as p: print(p._process.pid, flush=True); sys.stdin.read()"
-    )
-    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, stdin=-1, stdout=-1) as parent:
-        server = parent.stdout.readline().decode().strip()
-        os.kill(int(server), signal.SIGSTOP)
+def test_the_server_ends_with_a_killed_parent_without_reading_its_input(tmp_path):
+    script = """
+import pathlib, subprocess, sys
+from heal_lsp.pyright import Pyright
+with Pyright(pathlib.Path.cwd(), [], "3.11") as pyright:
+    holder = subprocess.Popen(["cat"], stdout=pyright._process.stdin)  # Like a busy server, it sees no end of input.
+    print(pyright._process.pid, flush=True)
+    holder.wait()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) as parent:
+        state = ["ps", "-o", "stat=", "-p", str(int(parent.stdout.readline()))]
         parent.kill()
-    deadline = time.monotonic() + 20
-    while subprocess.run(["ps", "-o", "stat=", "-p", server], capture_output=True).stdout.strip()[:1] not in b"Z":
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+        deadline = time.monotonic() + 20
+        while subprocess.run(state, capture_output=True).stdout.strip()[:1] not in (b"", b"Z"):
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
