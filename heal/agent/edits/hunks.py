@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from heal.agent.edits.change import Change, Step
 from heal.agent.edits.error import EditError
@@ -48,7 +49,8 @@ def read_hunk(lines: Sequence[str], start: int, fence: str) -> tuple[Hunk, int] 
     while blanks and claimed != (old, new):
         steps.pop()
         old, new, blanks = old - 1, new - 1, blanks - 1
-    if not steps or (claimed != (old, new) and _stops_short(lines, at, fence, steps[-1][0])):
+    short = claimed is not None and (old < claimed[0] or new < claimed[1])
+    if not steps or _is_broken_off(lines, at, fence, short and steps[-1][0] is not Step.KEEP):
         return None
     first = max(int(header[1]) - (header[2] != "0"), 0) if header else None
     return Hunk(Change(steps), first, unended == {Step.REMOVE} if unended else None), at
@@ -67,12 +69,14 @@ def _ends_hunk(lines: Sequence[str], at: int, fence: str, complete: bool) -> boo
     return complete and not fence and bool(_BULLET.match(line)) and (not lines[at - 1] or line.startswith("--"))
 
 
-def _stops_short(lines: Sequence[str], end: int, fence: str, last: Step) -> bool:
-    """Wrong counts are forgiven, unless there is a second sign that part of the hunk was lost."""
+def _is_broken_off(lines: Sequence[str], end: int, fence: str, short: bool) -> bool:
+    """Wrong counts alone are forgiven. `short` says that the hunk also stops in the middle of a change."""
     if end == len(lines):
-        return bool(fence) or last is not Step.KEEP
-    interrupted = not lines[end].startswith(("@@", "diff -", "--- ", "```", "~~~")) and bool(lines[end - 1])
-    return interrupted and not fence
+        return bool(fence) or short
+    if fence or lines[end].startswith(("@@", "diff -", "Index: ", "-")):
+        return False
+    # A line without a prefix ended the hunk, yet changes follow it.
+    return any(line.startswith("+") for line in takewhile(bool, lines[end:]))
 
 
 def apply_hunks(hunks: Sequence[Hunk], source: Source, restore: Callable[[Sequence[str]], list[str]]) -> None:

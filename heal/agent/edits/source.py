@@ -59,10 +59,14 @@ class Source:
         result: list[tuple[bytes, bytes]] = []
         endings: deque[bytes] = deque()  # A line that takes another's place takes its ending,
         undecodable: deque[str] = deque()  # and the bytes that the model could only quote as marks.
+
+        def unmarked(mark: re.Match[str]) -> str:
+            return undecodable.popleft() if undecodable else mark[0]
+
         for step, line in change.steps:
             if step is Step.ADD:
                 ending = endings.popleft() if endings else self._newline
-                line = _UNDECODABLE.sub(lambda mark: undecodable.popleft() if undecodable else mark[0], line)
+                line = _UNDECODABLE.sub(unmarked, line)
                 result.append((self._encode(line.removesuffix("\r")), b"\r\n" if line.endswith("\r") else ending))
                 continue
             body, ending = self._raw[end]
@@ -72,7 +76,7 @@ class Source:
                 endings.clear()
             else:
                 endings.append(ending)
-                undecodable += _UNDECODABLE.findall(self._decode(body))
+                undecodable.extend(_UNDECODABLE.findall(self._decode(body)))
         self._raw[start:end] = result
         self.lines[start:end] = [as_shown(self._decode(body)) for body, _ in result]
 

@@ -43,6 +43,13 @@ def call(request: Request, route: Route, deadline: float, on_retry: Callable[[st
         raise ModelUnavailable(f"{name} is unavailable: {error}") from error
 
 
+def rehearse() -> None:
+    """Have litellm build now what it would build during its first call. Nothing is sent."""
+    arguments = {"model": "openai/rehearsal", "messages": [{"role": "user", "content": "."}], "mock_response": "."}
+    stream = litellm().completion(**arguments, stream=True, stream_options={"include_usage": True})
+    litellm().stream_chunk_builder(list(stream))
+
+
 def _failure(state: tenacity.RetryCallState) -> Any:
     return state.outcome and state.outcome.exception()
 

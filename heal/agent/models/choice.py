@@ -12,9 +12,9 @@ DEFAULTS = {
     "GEMINI_API_KEY": "gemini/gemini-pro-latest",
     "DEEPSEEK_API_KEY": "deepseek/deepseek-v4-pro",
     "XAI_API_KEY": "xai/grok-4.7",
-    "MISTRAL_API_KEY": "mistral/mistral-medium-latest",
+    "MISTRAL_API_KEY": "mistral/mistral-large-4",
     "MOONSHOT_API_KEY": "moonshot/kimi-k2.7-code",
-    "OPENROUTER_API_KEY": "openrouter/anthropic/claude-sonnet-5.5",
+    "OPENROUTER_API_KEY": "openrouter/openai/gpt-6.2-sol",
     "GROQ_API_KEY": "groq/openai/gpt-oss-120b",
 }
 """For each provider, a mid-priced coding model from litellm's price table. The first key that is set decides."""
@@ -29,7 +29,7 @@ def default_model(environ: Mapping[str, str]) -> tuple[str, str]:
 
 
 def open_model(name: str, api_base: str | None = None, on_retry: Callable[[str], None] | None = None) -> Model:
-    """Instant: nothing is loaded until `warm_up` or the first use. `on_retry` also hears of the embedded model's download."""
+    """Instant: nothing loads before `warm_up` or a first use. `on_retry` also hears of the embedded model's download."""
     kind, _, source = name.partition("/")
     if kind != LOCAL:
         return HostedModel(name, api_base, on_retry)

@@ -54,6 +54,8 @@ class HostedModel:
 
     def _load(self) -> "Route":
         litellm()  # First, so that what it shares with the modules below is imported with the garbage collector off.
+        from heal.agent.models.calls import rehearse
         from heal.agent.models.route import find_route
 
+        rehearse()
         return find_route(self._name, self._api_base)

@@ -6,6 +6,7 @@ import importlib
 import logging
 import os
 import threading
+import warnings
 from typing import Any
 
 _ENVIRONMENT = {
@@ -35,7 +36,9 @@ def _load() -> Any:
     os.environ.update(_ENVIRONMENT)
     for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
         logging.getLogger(name).disabled = True
-    # The import makes a million objects that live for ever: looking for garbage among them is wasted, now and later.
+    warnings.filterwarnings("ignore", module="litellm")
+    warnings.filterwarnings("ignore", message="Items? .* on TypedDict class|Pydantic serializer warnings")
+    # What the import makes lives for ever: looking for garbage in it is wasted, now and later.
     collecting = gc.isenabled()
     gc.disable()
     try:

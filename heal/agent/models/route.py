@@ -97,6 +97,6 @@ def _provider_and_model(name: str, api_base: str | None) -> tuple[str, str]:
         model, provider, *_ = litellm().get_llm_provider(name)
     except litellm().BadRequestError:
         raise ModelRefused(
-            f"No provider is known for the model {name!r}. Write --model PROVIDER/NAME, or give its server's --api-base."
+            f"No provider is known for the model {name!r}. Write --model PROVIDER/NAME, or give an --api-base."
         ) from None
     return provider, model
