@@ -29,7 +29,7 @@ def default_model(environ: Mapping[str, str]) -> tuple[str, str]:
 
 
 def open_model(name: str, api_base: str | None = None, on_retry: Callable[[str], None] | None = None) -> Model:
-    """Instant: nothing loads before `warm_up` or a first use. `on_retry` also hears of the embedded model's download."""
+    """Nothing loads before `warm_up` or a first use. `on_retry` also hears of the embedded model's download."""
     kind, _, source = name.partition("/")
     if kind != LOCAL:
         return HostedModel(name, api_base, on_retry)
