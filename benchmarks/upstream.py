@@ -68,7 +68,7 @@ def reverted(new: bytes, old: bytes, names: list[str]) -> bytes:
         raise BenchmarkError(f"The fixed release does not define {', '.join(sorted(unknown))}.")
     lines, old_lines = new.splitlines(keepends=True), old.splitlines(keepends=True)
     for name in sorted(names, key=lambda name: now[name].start, reverse=True):
-        start = now[name].start
+        start: int = now[name].start
         # The comment above a definition that the fix introduced would give the fix away.
         while name not in before and start and lines[start - 1].strip()[:1] in (b"", b"#"):
             start -= 1
