@@ -1,0 +1,114 @@
+"""Process 1 of the sandbox. It serves the host's requests, and when the host's end closes, the sandbox ends with it."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import resource
+import signal
+import socket
+import sys
+import time
+from typing import Any
+
+from heal_scratch import Scratch
+from heal_watch import Watch, processes, reply, send_signal
+
+PR_SET_DUMPABLE = 4
+
+
+class Zygote:
+    """A warm pytest, one for each hash seed, since a seed is fixed when the interpreter starts."""
+
+    def __init__(self, setup: dict[str, Any], seed: int) -> None:
+        self.control, theirs = socket.socketpair()
+        self.output, their_output = os.pipe()
+        self.pid = os.fork()
+        if self.pid == 0:
+            try:
+                for source, target in ((theirs.fileno(), 0), (their_output, 1), (their_output, 2)):
+                    os.dup2(source, target)
+                _limit(setup["limits"])
+                variables = {**os.environ, **setup["variables"], "PYTHONHASHSEED": str(seed)}
+                os.execvpe(setup["python"], [setup["python"], "/heal/code/heal_zygote.py"], variables)
+            except OSError as error:
+                print(f"{setup['python']}: {error}", file=sys.stderr)
+            os._exit(127)
+        theirs.close()
+        os.close(their_output)
+
+    def close(self) -> None:
+        self.control.close()
+        os.close(self.output)
+
+
+def _limit(limits: dict[str, int]) -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # Unlike the kernel's out-of-memory kill, this limit ends in a MemoryError with a traceback.
+    resource.setrlimit(resource.RLIMIT_DATA, (limits["memory"], limits["memory"]))
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+        score.write("1000")
+
+
+class Supervisor:
+    def __init__(self, setup: dict[str, Any]) -> None:
+        self.setup = setup
+        self.scratch = Scratch(setup["scratch"], setup["mounts"])
+        self.zygotes: dict[int, Zygote] = {}
+
+    def put(self, path: str, mode: int, modified: float, size: int) -> None:
+        self.scratch.put(path, mode, modified, sys.stdin.buffer.read(size))
+
+    def remove(self, path: str) -> None:
+        self.scratch.remove(path)
+
+    def warm(self, seed: int) -> Zygote:
+        if seed not in self.zygotes:
+            self.zygotes[seed] = Zygote(self.setup, seed)
+        return self.zygotes[seed]
+
+    def run(self, job: dict[str, Any]) -> None:
+        with open("/heal/run/job.json", "w") as file:
+            json.dump(job, file)
+        watch = Watch(job, self.setup["limits"])
+        zygote = self.warm(job["seed"])
+        with contextlib.suppress(OSError):  # a zygote that could not start has said why in its output
+            zygote.control.send(b"!")
+        ending = watch.follow(zygote.control, zygote.output)
+        if ending["code"] is None:
+            self.zygotes.pop(job["seed"]).close()
+        self._end_strays()
+        reply({**ending, "lost": self.scratch.reset(job["keep_bytecode"] and ending["code"] in (0, 1))})
+
+    def _end_strays(self) -> None:
+        while True:
+            with contextlib.suppress(ChildProcessError):
+                while os.waitpid(-1, os.WNOHANG)[0]:
+                    pass
+            alive = set(processes())
+            for seed in [seed for seed, zygote in self.zygotes.items() if zygote.pid not in alive]:
+                self.zygotes.pop(seed).close()
+            strays = alive - {os.getpid(), *(zygote.pid for zygote in self.zygotes.values())}
+            if not strays:
+                return
+            for pid in strays:
+                send_signal(pid, signal.SIGKILL)
+            time.sleep(0.002)
+
+
+def main() -> None:
+    if os.getpid() != 1:
+        sys.exit("the supervisor ends every process it sees, so it runs only as process 1 of a sandbox")
+    # Tests share this user. Process 1 ignores the signals it has no handler for, and this keeps them out of its pipes.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with contextlib.suppress(ImportError):
+        import ctypes
+
+        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0)
+    supervisor = Supervisor(json.loads(sys.stdin.buffer.readline()))
+    signal.signal(signal.SIGALRM, lambda _number, _frame: os._exit(0))
+    signal.alarm(supervisor.setup["limits"]["lifetime"])
+    for line in sys.stdin.buffer:
+        request, *arguments = json.loads(line)
+        getattr(supervisor, request)(*arguments)

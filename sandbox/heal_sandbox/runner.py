@@ -1,0 +1,196 @@
+"""One warm sandbox that runs pytest on a copy of the project, again and again."""
+
+import contextlib
+import importlib.util
+import json
+import stat
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+from heal_sandbox.borrowed import Environment
+from heal_sandbox.isolation import HOME, Cell, Limits, Sandbox, SandboxError
+from heal_sandbox.results import Result, TestRun
+from heal_sandbox.stream import STARTUP, RunReader
+
+_GUEST = Path(__file__).with_name("guest")
+_SUPERVISOR = ("heal_scratch", "heal_watch", "heal_supervisor")
+_BOOT = """
+import json, sys
+for name, source in json.loads(sys.stdin.buffer.readline()).items():
+    module = sys.modules[name] = type(sys)(name)
+    exec(compile(source, name, "exec"), vars(module))
+module.main()
+"""
+_MOST_CRASHES = 5
+
+
+class Entry(Protocol):
+    """A file, link or folder. Equal entries have equal content."""
+
+    @property
+    def mode(self) -> int: ...
+
+    @property
+    def modified(self) -> float: ...
+
+    def read(self) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class Blob:
+    content: bytes
+    mode: int = stat.S_IFREG | 0o644
+    modified: float = 1e9
+
+    def read(self) -> bytes:
+        return self.content
+
+
+FOLDER = Blob(b"", stat.S_IFDIR | 0o755)
+
+
+@dataclass(frozen=True)
+class Project:
+    """What stays the same from run to run."""
+
+    root: str
+    files: Mapping[str, Entry]
+    """By path from the root, each folder before what it holds."""
+    linked: Mapping[str, str]
+    """Paths from the root that are too large to copy, and their host paths. They are shown read-only."""
+    environment: Environment
+    folder: str
+    """Where pytest is called."""
+    arguments: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Job:
+    select: Sequence[str] | None = None
+    """Ids of tests, classes, files or folders; None for the whole suite."""
+    seed: int = 1
+    timeout: float = 60
+    """For one test."""
+    seconds: float = 3600
+    """For the whole run."""
+    probes: Mapping[str, Any] = field(default_factory=dict[str, Any])
+    """Options for each guest/heal_probe_<name>.py to load. What they note is in TestRun.notes."""
+    script: str | None = None
+    """Python source to run instead of pytest."""
+
+
+class Runner(contextlib.ExitStack):
+    def __init__(self, sandbox: Sandbox, project: Project, limits: Limits) -> None:
+        super().__init__()
+        self._sandbox, self._project, self._limits = sandbox, project, limits
+        self._mounts = {path: f"/heal-mounts/{number}/{Path(path).name}" for number, path in enumerate(project.linked)}
+        self._base = _guest_files() | {f"{project.root}/{path}": entry for path, entry in project.files.items()}
+        for path, mount in self._mounts.items():
+            # A link, since Docker would make the folders above a mount point root's.
+            self._base[f"{project.root}/{path}"] = Blob(mount.encode(), stat.S_IFLNK)
+        self._overlay: dict[str, Entry | None] = {}
+        self._missing = set(self._base)
+        self._unread = b""
+
+    def __enter__(self) -> Self:
+        project, environment = self._project, self._project.environment
+        read_only = environment.read_only | {mount: project.linked[path] for path, mount in self._mounts.items()}
+        scratch = ["/heal", "/tmp", "/var/tmp", project.root]
+        cell = Cell([self._boot_python(), "-I", "-S", "-c", _BOOT], read_only, scratch, self._limits)
+        self._process = self.enter_context(self._sandbox.start(cell))
+        self._send({name: (_GUEST / f"{name}.py").read_text() for name in _SUPERVISOR})
+        variables = {"HOME": HOME, "USER": "heal", "LOGNAME": "heal", "LANG": "C.UTF-8", "SHELL": "/bin/sh"}
+        self._send(
+            {
+                "python": environment.python,
+                "variables": variables | environment.variables,
+                "scratch": [*scratch, "/dev/shm"],
+                "mounts": list(read_only),
+                "limits": asdict(self._limits),
+            }
+        )
+        self._sync({})
+        return self
+
+    def _boot_python(self) -> str:
+        """The supervisor starts before the project is there, so it needs the interpreter by its place in the cell."""
+        environment = self._project.environment
+        if not environment.read_only.get("/usr"):  # an image's own interpreter
+            return environment.python
+        real = Path(environment.python).resolve()
+        for path, mount in self._mounts.items():
+            if real.is_relative_to(self._project.linked[path]):
+                return str(mount / real.relative_to(self._project.linked[path]))
+        return str(real)
+
+    def warm(self, seed: int) -> None:
+        """Have an interpreter with this hash seed ready."""
+        self._send(["warm", seed])
+
+    def run(
+        self, overlay: Mapping[str, Entry | None], job: Job, on_result: Callable[[Result], None] = lambda _: None
+    ) -> TestRun:
+        """Run pytest on the project with `overlay` laid over it (None deletes). After a crash, the rest still runs."""
+        project, run, began = self._project, TestRun(), time.monotonic()
+        for _ in range(_MOST_CRASHES):
+            self._sync(overlay)
+            seconds = job.seconds - (time.monotonic() - began)
+            place = {"root": project.root, "folder": project.folder, "arguments": project.arguments}
+            # Only the project as it came may leave its bytecode for later runs.
+            progress = {"leave_out": list(run.results), "keep_bytecode": not overlay and job.script is None}
+            self._send(["run", vars(job) | place | progress | {"seconds": seconds}])
+            reader = RunReader(run, project.root, job.timeout, on_result)
+            for line in self._lines(timeout=seconds + 60):
+                if not reader.read(line):
+                    break
+            self._missing.update(reader.lost_files)
+            if run.finished or not reader.lost_tests or STARTUP in reader.lost_tests:
+                break
+            if run.stopped in ("deadline", "hangs"):
+                break
+        run.seconds = time.monotonic() - began
+        return run
+
+    def _sync(self, overlay: Mapping[str, Entry | None]) -> None:
+        """Send only what differs from the last run, and what that run damaged."""
+        wanted = {f"{self._project.root}/{path}": entry for path, entry in overlay.items()}
+        stale = {path for path in wanted | self._overlay if wanted.get(path, ...) != self._overlay.get(path, ...)}
+        batch = bytearray()
+        for path in sorted(stale | self._missing):
+            entry = wanted[path] if path in wanted else self._base.get(path)
+            if entry is None:
+                batch += _line(["remove", path])
+            else:
+                content = entry.read()
+                batch += _line(["put", path, entry.mode, entry.modified, len(content)]) + content
+            if len(batch) > 1 << 20:
+                self._process.send(bytes(batch))
+                batch.clear()
+        self._process.send(bytes(batch))
+        self._overlay, self._missing = wanted, set[str]()
+
+    def _send(self, message: object) -> None:
+        self._process.send(_line(message))
+
+    def _lines(self, timeout: float) -> Iterator[bytes]:
+        while True:
+            *lines, self._unread = (self._unread + self._process.receive(timeout)).split(b"\n")
+            if len(self._unread) > 64 << 20:
+                raise SandboxError("the sandbox sent a record beyond any limit")
+            yield from lines
+
+
+def _line(message: object) -> bytes:
+    return json.dumps(message).encode() + b"\n"
+
+
+def _guest_files() -> dict[str, Entry]:
+    json_report = importlib.util.find_spec("pytest_jsonreport")
+    assert json_report and json_report.origin
+    sources = {file.name: file for file in _GUEST.glob("heal_*.py")}
+    sources["heal_json_report.py"] = Path(json_report.origin).with_name("serialize.py")
+    files: dict[str, Entry] = dict.fromkeys(["/heal/code", "/heal/run", HOME], FOLDER)
+    return files | {f"/heal/code/{name}": Blob(file.read_bytes()) for name, file in sources.items()}

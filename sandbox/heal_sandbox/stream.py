@@ -1,0 +1,134 @@
+"""Reads the sandbox's stream of records into a TestRun. A death or a hang becomes a failure of the test it hit."""
+
+import json
+import re
+import signal
+from collections.abc import Callable
+from typing import Any
+
+from heal_sandbox.results import Failure, Frame, Outcome, Record, Result, Session, TestRun, Text
+
+STARTUP = "(collection)"
+"""Stands for a test id where pytest died or hung outside any test."""
+
+_STOPS = {
+    "hang": ("Timeout", "hung while it was importing or collecting"),
+    "hangs": ("Timeout", "was stopped, after several other tests had hung"),
+    "deadline": ("Timeout", "was still running when the time for the whole run was up"),
+    "memory": ("OutOfMemory", "used more memory than the sandbox allows"),
+    "processes": ("LimitExceeded", "started more processes than the sandbox allows"),
+    "output": ("LimitExceeded", "wrote more output than the sandbox allows"),
+}
+_STACK_LINE = re.compile(r'^  File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
+_SURROGATE = re.compile(rb"\\ud[89a-f]", re.IGNORECASE)
+
+
+class _Collected(Record):
+    tests: tuple[str, ...] = ()
+    files: tuple[Text, ...] = ()
+    doctest_files: tuple[Text, ...] = ()
+
+
+class RunReader:
+    """Reads one pytest process's life into `run`, which may already hold the results of one that crashed."""
+
+    def __init__(self, run: TestRun, root: str, timeout: float, on_result: Callable[[Result], None]) -> None:
+        self._run, self._root, self._timeout, self._on_result = run, root, timeout, on_result
+        self._status: int | None = None
+        self._garbled = False
+        self.lost_tests: dict[str, bool] = {}
+        """The tests whose process ended under them, and whether each had hung."""
+        self.lost_files: list[str] = []
+
+    def read(self, line: bytes) -> bool:
+        """Take in one line. False once the run is over."""
+        if line.startswith(b">"):
+            try:
+                self._from_pytest(_parse(line[1:]))
+            except (ValueError, KeyError, TypeError, RecursionError):
+                self._garbled = True
+            return True
+        record = json.loads(line)
+        if record["kind"] == "lost":
+            found = re.fullmatch(r'\{"kind": "start", "test": (".*")\}', record["start"])
+            self.lost_tests[_parse(found[1].encode()) if found else STARTUP] = record["hung"]
+            return True
+        self._end(record)
+        return False
+
+    def _from_pytest(self, record: dict[str, Any]) -> None:
+        run = self._run
+        match record["kind"]:
+            case "result":
+                self._add(Result.model_validate(record))
+            case "collected":
+                collected = _Collected.model_validate(record)
+                run.collected |= dict.fromkeys(collected.tests)
+                run.files.update(collected.files)
+                run.doctest_files.update(collected.doctest_files)
+            case "note":
+                run.notes.setdefault(str(record["probe"]), {})[str(record["test"])] = record["data"]
+            case "session":
+                run.session = Session.model_validate(record)
+            case "finish":
+                self._status, run.gate_failed = int(record["status"]), bool(record["unexplained_failure"])
+            case _:
+                self._garbled = True
+
+    def _add(self, result: Result) -> None:
+        if result.hung:  # even if the code caught the interruption and went on to pass
+            failure = result.failure or Failure(error="", message="")
+            failure = failure.model_copy(update={"error": "Timeout", "message": self._too_slow()})
+            result = result.model_copy(update={"failure": failure})
+        if self._run.outcome(result.test) is not Outcome.FAILED:  # a second record cannot take a failure back
+            self._run.results[result.test] = result
+            self._on_result(result)
+
+    def _too_slow(self) -> str:
+        return f"the test did not finish in {self._timeout:g} s"
+
+    def _end(self, record: dict[str, Any]) -> None:
+        run = self._run
+        run.exit_code, run.stopped, run.output = record["code"], record["stopped"], record["output"]
+        self.lost_files = record["lost"]
+        died = run.stopped == "hang" or (run.stopped is None and (run.exit_code or 0) < 0)
+        if died and not self.lost_tests:
+            self.lost_tests[STARTUP] = False
+        for test, hung in self.lost_tests.items():
+            if run.stopped != "hangs" or hung:
+                phase = "collect failed" if test == STARTUP else "call failed"
+                failure = self._death(hung)
+                self._add(Result(test=test, phases=frozenset([phase]), failure=failure, seconds=hung * self._timeout))
+        ran_all = all(run.outcome(test) is not Outcome.ABSENT for test in run.collected)
+        run.finished = self._status in (0, 1, 5) and ran_all and not self._garbled and not run.stopped
+        failed = any(result.failure for result in run.results.values())
+        run.gate_failed |= run.finished and not failed and run.exit_code not in (0, 5)
+
+    def _death(self, hung: bool) -> Failure:
+        run = self._run
+        if hung:
+            error, message = "Timeout", self._too_slow()
+        elif run.stopped:
+            error, message = _STOPS[run.stopped][0], f"the test process {_STOPS[run.stopped][1]}"
+        elif run.exit_code == -signal.SIGKILL:
+            error, message = "OutOfMemory", "the test process was killed, most likely for lack of memory"
+        elif run.exit_code and run.exit_code < 0:
+            error, message = "Crash", f"the interpreter died: {signal.strsignal(-run.exit_code)}"
+        else:
+            error, message = "Crash", f"the process left in the middle of the test, with exit code {run.exit_code}"
+        # faulthandler prints the innermost frame first.
+        frames = [
+            Frame(path=path.removeprefix(f"{self._root}/"), line=int(line), function=function)
+            for path, line, function in reversed(_STACK_LINE.findall(run.output))
+            if path.startswith(f"{self._root}/") and "/site-packages/" not in path
+        ][-30:]
+        text = "".join(f"{frame.path}:{frame.line}: in {frame.function}\n" for frame in frames)
+        return Failure(error=error, message=message, text=text[-6000:] + message, frames=tuple(frames))
+
+
+def _parse(data: bytes) -> Any:
+    value = json.loads(data)
+    # A lone surrogate can be neither validated nor printed.
+    if _SURROGATE.search(data):
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value
