@@ -49,13 +49,19 @@ class Masker:
     """Masks the given secrets and known token shapes. Safe to share between threads."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._kinds = {spelling: "SECRET" for secret in secrets for spelling in _spellings(secret)}
+        self._kinds = dict[str, str]()
         self._fragments = Fragments()
-        for spelling in self._kinds:
-            self._fragments.add(spelling)
         self._seen: dict[str, str] = {}
         self._room = _MEMORY_CHARACTERS
         self._lock = threading.Lock()
+        self.learn(secrets)
+
+    def learn(self, secrets: Iterable[str]) -> None:
+        spellings = {spelling: "SECRET" for secret in secrets for spelling in _spellings(secret)}
+        with self._lock:
+            self._kinds = self._kinds | spellings
+            for spelling in spellings:
+                self._fragments.add(spelling)
 
     def mask(self, text: str) -> str:
         return self._mask(text, {})

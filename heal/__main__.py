@@ -1,0 +1,5 @@
+"""`python -m heal`."""
+
+from heal.cli.main import main
+
+main()

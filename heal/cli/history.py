@@ -1,0 +1,95 @@
+"""The commands for earlier runs: runs, show, apply and undo."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from heal.cli.options import Invocation, json_option, option
+from heal.cli.run import answer
+from heal.errors import HealError
+
+if TYPE_CHECKING:
+    from heal.loop.runs import RunFolder
+
+_run_argument = click.argument("name", required=False, metavar="[RUN]")
+
+
+@click.command()
+@option("--limit", "How many to list.", type=click.IntRange(min=1), default=20, show_default=True, metavar="N")
+@json_option
+@click.pass_obj
+def runs(invocation: Invocation, limit: int) -> None:
+    """List runs, the newest first."""
+    from heal.loop.runs import RunFolder
+    from heal.report.summary import printable
+
+    found = [(folder, result) for folder in RunFolder.all()[:limit] if (result := folder.load_if_readable())]
+    if invocation.json:
+        click.echo(json.dumps({"runs": [answer(result, folder) | {"root": result.root} for folder, result in found]}))
+        return
+    for folder, result in found:
+        reason = " ".join(result.reason.split())[:70]
+        click.echo(printable(f"{folder.id}  {result.status:<10}  {Path(result.root or '').name:<16}  {reason}"))
+    if not found:
+        click.echo("No runs yet. Start one with `heal run`.")
+
+
+@click.command()
+@_run_argument
+@json_option
+@click.pass_obj
+def show(invocation: Invocation, name: str | None) -> None:
+    """Show the report of RUN, or of this project's latest run."""
+    folder = _find(name)
+    if invocation.json:
+        click.echo(json.dumps(answer(folder.load(), folder)))
+        return
+    if folder.report.exists():
+        report = folder.report.read_text("utf-8")
+    else:
+        report = f"Run {folder.id} has not ended. If it was killed, `heal resume {folder.id}` goes on with it.\n"
+    if sys.stdout.isatty():
+        from rich.console import Console
+        from rich.markdown import Markdown
+
+        Console().print(Markdown(report, code_theme="ansi_dark", hyperlinks=False))
+    else:
+        click.echo(report, nl=False)
+
+
+@click.command()
+@_run_argument
+def apply(name: str | None) -> None:
+    """Apply the verified patch of RUN, or this project's latest."""
+    _write(_find(name, with_patch=True), forwards=True)
+
+
+@click.command()
+@_run_argument
+def undo(name: str | None) -> None:
+    """Take back the patch of RUN, or this project's latest."""
+    _write(_find(name, with_patch=True), forwards=False)
+
+
+def _find(name: str | None, with_patch: bool = False) -> "RunFolder":
+    from heal.loop.runs import RunFolder
+
+    if name:
+        return RunFolder.find(name)
+    for folder in (folder for folder in RunFolder.all() if not with_patch or folder.patch.exists()):
+        if (result := folder.load_if_readable()) and result.root and Path.cwd().is_relative_to(result.root):
+            return folder
+    raise HealError(f"this project has no run{' with a verified patch' * with_patch}: name one from `heal runs`")
+
+
+def _write(folder: "RunFolder", forwards: bool) -> None:
+    from heal.loop.redo import write_stored_patch
+
+    files = write_stored_patch(folder, forwards)
+    click.echo(f"{'Applied' if forwards else 'Undid'} the patch of run {folder.id}: {', '.join(files)}")
+
+
+COMMANDS = (runs, show, apply, undo)

@@ -1,0 +1,82 @@
+"""The options that commands share. Each is also a HEAL_* variable and a key of the user's configuration file."""
+
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+from platformdirs import user_config_path
+
+from heal.errors import HealError
+from heal.loop.settings import DEFAULT_TIMEOUT, Settings
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+_COUNT = click.IntRange(min=1)
+_AMOUNT = click.FloatRange(min=0, max=1e9, min_open=True)
+
+
+@dataclass
+class Invocation:
+    pytest_args: tuple[str, ...]
+    json: bool
+
+
+def option(flag: str, help: str, **details: Any) -> Callable[[Command], Command]:  # pyright: ignore[reportInvalidTypeVarUse]
+    name = flag.partition("/")[0].removeprefix("--").replace("-", "_")
+    if (default := getattr(Settings, name, None)) and not details.get("multiple"):
+        details = {"default": default, "show_default": not isinstance(default, bool)} | details
+    return click.option(flag, name, help=help, envvar=f"HEAL_{name.upper()}", **details)
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:  # pyright: ignore[reportInvalidTypeVarUse]
+    def add_all(command: Command) -> Command:
+        for add in reversed(options):
+            command = add(command)
+        return command
+
+    return add_all
+
+
+def _want_json(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    context.obj.json = wanted
+
+
+json_option = option(
+    "--json", "Print one JSON object.", is_flag=True, is_eager=True, expose_value=False, callback=_want_json
+)
+project_options = together(
+    option(
+        "--repo", "Where to call pytest.", type=click.Path(exists=True, file_okay=False, path_type=Path), metavar="DIR"
+    ),
+    option("--python", "The tests' interpreter.  [default: the project's]", metavar="PATH"),
+    option("--sandbox", "Where tests run.", type=click.Choice(["auto", "docker", "bubblewrap"])),
+)
+test_options = together(
+    option("--timeout", f"For one test.  [default: {DEFAULT_TIMEOUT:g}]", type=_AMOUNT, metavar="SECONDS"),
+    option("--max-seconds", "Cap on wall time.", type=_AMOUNT, metavar="SECONDS"),
+)
+model_options = together(
+    option("--model", "A litellm name, or local.  [default: by the provider key that is set]", metavar="NAME"),
+    option("--api-base", "The address of the model's server.", metavar="URL"),
+)
+repair_options = together(
+    option("--max-iterations", "Cap on candidate patches.", type=_COUNT, metavar="N"),
+    option("--max-calls", "Cap on model calls.", type=_COUNT, metavar="N"),
+    option("--max-tokens", "Cap on tokens, read and written.", type=_COUNT, metavar="N"),
+    option("--max-dollars", "Cap on cost, where the model's price is known.", type=_AMOUNT, metavar="USD"),
+    click.option("--no-apply", is_flag=True, envvar="HEAL_NO_APPLY", help="Leave the files; only save the patch."),
+)
+
+
+def user_defaults(group: click.Group) -> dict[str, Any]:
+    path = user_config_path("heal") / "config.toml"
+    try:
+        table = tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
+    except ValueError as error:
+        raise HealError(f"{path} is not valid TOML: {error}") from None
+    known = {p.name for command in group.commands.values() for p in command.params if isinstance(p, click.Option)}
+    if unknown := [key for key in table if key.replace("-", "_") not in known]:
+        raise HealError(f"{path} sets {unknown[0]}, which is not one of heal's options")
+    return {key.replace("-", "_"): value for key, value in table.items()}

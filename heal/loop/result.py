@@ -1,0 +1,76 @@
+"""How a run ended. This is what run.json stores, and what every report is made from."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from heal.agent.models.chat import Usage
+from heal.evidence.diagnostic import Diagnostic
+
+FORMAT_VERSION = 1
+
+
+class Status(StrEnum):
+    GREEN = "green"
+    HEALED = "healed"
+    ACCEPTED = "accepted"
+    DEGRADED = "degraded"
+    REJECTED = "rejected"
+    ERROR = "error"
+    UNFINISHED = "unfinished"
+    """Stored while a run is under way, and so left by one that was killed."""
+
+    @property
+    def exit_code(self) -> int:
+        return {"green": 0, "healed": 0, "accepted": 0, "degraded": 1, "rejected": 1}.get(self, 2)
+
+
+class Iteration(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    strategy: str
+    reasoning: str
+    diff: str
+    diagnostics: list[Diagnostic]
+    fixed: list[str]
+    fingerprint: str | None
+    kept: bool
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    format_version: Literal[1] = FORMAT_VERSION
+    run_id: str
+    command: str
+    started: datetime
+    settings: dict[str, Any]
+    turn: int = 1
+    status: Status = Status.UNFINISHED
+    reason: str = ""
+    root: str | None = None
+    sandbox: str | None = None
+    model: str | None = None
+    seconds: float = 0
+    calls: int = 0
+    usage: Usage = Usage()
+
+    failing: list[Diagnostic] = []
+    """Before any patch."""
+    hints: list[Diagnostic] = []
+    suspects: list[str] = []
+    iterations: list[Iteration] = []
+    findings: list[Diagnostic] = []
+    """What stands against the best patch."""
+    passed: int = 0
+    fixed: list[str] = []
+    flaky: list[str] = []
+    unverified: dict[str, str] = {}
+
+    diff: str = ""
+    """Of the best patch, masked. Only a verified patch is also kept exactly."""
+    files: dict[str, tuple[str | None, str | None]] = {}
+    """What the verified patch touches, with each file's git hash before and after."""
+    applied: bool = False

@@ -1,0 +1,110 @@
+"""The folder of each run, under $HEAL_HOME/runs. Only its owner can read it."""
+
+import contextlib
+import fcntl
+import json
+import os
+import secrets
+import time
+from collections.abc import Generator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from platformdirs import user_state_path
+from pydantic import ValidationError
+
+from heal.errors import HealError
+from heal.loop.result import FORMAT_VERSION, Result
+
+
+def heal_home() -> Path:
+    return Path(os.environ.get("HEAL_HOME") or user_state_path("heal")).expanduser().resolve()
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def create(cls) -> Self:
+        path = heal_home() / "runs" / f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
+        try:
+            path.mkdir(mode=0o700, parents=True)
+        except OSError as error:
+            raise HealError(
+                f"{path.parent} cannot be written ({error.strerror}): set HEAL_HOME to another folder"
+            ) from None
+        return cls(path)
+
+    @classmethod
+    def all(cls) -> list[Self]:
+        """The newest first."""
+        return [cls(path.parent) for path in sorted(heal_home().glob("runs/*/run.json"), reverse=True)]
+
+    @classmethod
+    def find(cls, name: str) -> Self:
+        """By its id, or by the start or end of it."""
+        found = [run for run in cls.all() if run.id.startswith(name) or run.id.endswith(name)]
+        if len(found) != 1:
+            raise HealError(f"{len(found) or 'no'} runs match {name!r}: see `heal runs`")
+        return found[0]
+
+    @property
+    def id(self) -> str:
+        return self.path.name
+
+    @property
+    def patch(self) -> Path:
+        return self.path / "patch.diff"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.md"
+
+    @property
+    def events(self) -> Path:
+        return self.path / "events.jsonl"
+
+    @property
+    def journal(self) -> Path:
+        return self.path / "journal.jsonl"
+
+    def load(self) -> Result:
+        try:
+            stored = json.loads((self.path / "run.json").read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise HealError(f"run {self.id} was stored by a newer heal: upgrade to read it")
+            return Result.model_validate(stored)
+        except (ValueError, KeyError, TypeError, ValidationError):
+            raise HealError(f"{self.path / 'run.json'} is damaged") from None
+
+    def load_if_readable(self) -> Result | None:
+        """One damaged run must not hide the others."""
+        with contextlib.suppress(HealError, OSError):
+            return self.load()
+        return None
+
+    def save(self, result: Result) -> None:
+        write_private(self.path / "run.json", json.dumps(result.model_dump(mode="json"), indent=1).encode())
+
+    @contextlib.contextmanager
+    def claimed(self) -> Generator[None]:
+        """One process at a time works on a run. The kernel lets go of a dead one's claim."""
+        folder = os.open(self.path, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise HealError(f"run {self.id} is still under way") from None
+            yield
+        finally:
+            os.close(folder)
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Whole, or not at all."""
+    spare = path.with_suffix(".new")
+    spare.touch(0o600)
+    spare.write_bytes(content)
+    spare.replace(path)

@@ -1,0 +1,159 @@
+"""What `run` and `verify` share: the run's folder and events, the snapshot, the bench, and a stored ending."""
+
+import contextlib
+import dataclasses
+import io
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from dotenv import dotenv_values
+
+from heal import __version__
+from heal.errors import HealError
+from heal.evidence.static import Checker
+from heal.loop.metered import out_of_time
+from heal.loop.project_settings import with_project_settings
+from heal.loop.result import Result, Status
+from heal.loop.runs import RunFolder, heal_home, write_private
+from heal.loop.settings import DEFAULT_TIMEOUT, Settings
+from heal.verdict.baseline import Baseline, take_baseline
+from heal.verdict.judge import Judge, Verdict
+from heal.workspace.bench import Bench, OutOfTime
+from heal.workspace.environment import lay_out
+from heal.workspace.project import find_python, find_root
+from heal.workspace.snapshot import take_snapshot
+from heal.workspace.tree import Tree, is_dotenv
+from heal_observe.masking import Masker, secret_values
+from heal_observe.recorder import Listener, Recorder
+from heal_sandbox.borrowed import borrow
+from heal_sandbox.choice import choose_sandbox
+from heal_sandbox.isolation import Limits, SandboxError
+from heal_sandbox.results import Outcome
+
+MOST_STORED_DIAGNOSTICS = 50
+
+
+@dataclass
+class Session:
+    settings: Settings
+    run: RunFolder
+    result: Result
+    """Filled in as the run goes, so that whatever ends it, the report has all that was learnt."""
+    resources: contextlib.ExitStack
+    masker: Masker
+    recorder: Recorder
+    began: float = field(default_factory=time.monotonic)
+
+    @property
+    def deadline(self) -> float:
+        return self.began + self.settings.max_seconds
+
+    def say(self, message: str) -> None:
+        self.recorder.emit("other", {"heal.event": "notice", "heal.message": message})
+
+    def open_project(self) -> Tree:
+        folder = self.settings.repo.resolve()
+        root = find_root(folder)
+        self.result.root = str(root)
+        tree = Tree(self.resources.enter_context(take_snapshot(root, leave_out=heal_home())))
+        for path in filter(is_dotenv, tree.snapshot.files):
+            # A linked .env is read through its link. The sandbox may not see it, but a test's output could hold it.
+            with contextlib.suppress(OSError):
+                text = (root / path).read_text("utf-8-sig", errors="replace")
+                self.masker.learn(secret_values(dotenv_values(stream=io.StringIO(text), interpolate=False)))
+        self.settings = with_project_settings(self.settings, tree, folder, self.say)
+        return tree
+
+    def open_bench(self, tree: Tree) -> Bench:
+        settings, folder = self.settings, self.settings.repo.resolve()
+        sandbox = choose_sandbox(settings.sandbox)
+        self.result.sandbox = sandbox.name
+        environment = borrow(find_python(settings.python, folder, tree.root), tree.root)
+        project = lay_out(tree.snapshot, folder, environment, settings.pytest_args)
+        timeout = settings.timeout or DEFAULT_TIMEOUT
+        return self.resources.enter_context(Bench(sandbox, project, Limits(), self.recorder, timeout, self.deadline))
+
+    def take_baseline(self, bench: Bench, tree: Tree) -> Baseline:
+        baseline = take_baseline(bench, tree)
+        before = Verdict.of_baseline(tree, baseline)
+        self.result.failing = before.findings[:MOST_STORED_DIAGNOSTICS]
+        self.note(before)
+        self.result.passed = len(baseline.run.with_outcome(Outcome.PASSED))
+        return baseline
+
+    def open_judge(self, bench: Bench, tree: Tree, baseline: Baseline, needs_proof: bool = False) -> Judge:
+        checker = self.resources.enter_context(Checker(tree, baseline.run.session, self.recorder))
+        return Judge(bench, checker, baseline, needs_proof)
+
+    def note(self, verdict: Verdict) -> None:
+        """Make this verdict, and its patch, the run's best."""
+        result = self.result
+        result.findings, result.diff = verdict.findings[:MOST_STORED_DIAGNOSTICS], verdict.tree.patch.text
+        result.flaky, result.unverified = verdict.flaky, verdict.unverified
+        if verdict.accepted and verdict.run:
+            write_private(self.run.patch, verdict.tree.patch.diff)
+            result.fixed = verdict.fixed
+            result.files = {change.path: change.hashes for change in verdict.tree.patch.changes}
+            result.passed = len(verdict.run.with_outcome(Outcome.PASSED))
+
+    def end(self, status: Status, reason: str) -> None:
+        self.result.status, self.result.reason = status, reason
+
+    def save(self) -> Result:
+        """Returns the result as it is stored: masked."""
+        self.result.seconds = time.monotonic() - self.began
+        masked = Result.model_validate(self.masker.mask_json(self.result.model_dump(mode="python")))
+        self.run.save(masked)
+        return masked
+
+
+def hold_session(
+    work: Callable[[Session], None], command: str, settings: Settings, run: RunFolder, listeners: Sequence[Listener]
+) -> Result:
+    """Do the work in a new turn of the run, and store how it ended."""
+    turn = run.load().turn + 1 if run.events.exists() else 1
+    stored = dataclasses.asdict(settings) | {"repo": str(settings.repo.resolve())}
+    result = Result(run_id=run.id, command=command, started=datetime.now(UTC), settings=stored, turn=turn)
+    masker = Masker(secret_values(os.environ))
+    common = {"workspace.path": stored["repo"], "gen_ai.agent.name": "heal", "heal.version": __version__}
+    recorder = Recorder(run.events, run.id, masker, common, turn, listeners)
+    session = Session(settings, run, result, contextlib.ExitStack(), masker, recorder)
+    with run.claimed():
+        session.save()
+        with recorder:
+            _work_to_an_end(work, session)
+            stored_result = session.save()
+            recorder.emit("other", _closing_event(stored_result))
+    return stored_result
+
+
+def _work_to_an_end(work: Callable[[Session], None], session: Session) -> None:
+    try:
+        with session.resources:
+            work(session)
+    except OutOfTime:
+        session.end(Status.ERROR, f"Nothing was judged: {out_of_time(session.settings)}.")
+    except (HealError, SandboxError) as error:
+        session.end(Status.ERROR, str(error))
+    except KeyboardInterrupt:
+        if session.result.status is Status.UNFINISHED:
+            session.end(Status.ERROR, f"Interrupted. `heal resume {session.run.id}` goes on from here.")
+
+
+def _closing_event(result: Result) -> dict[str, object]:
+    return {
+        "heal.event": "end",
+        "gen_ai.turn.end": True,
+        "workspace.current_root": result.root,
+        "gen_ai.request.model": result.model,
+        "heal.command": result.command,
+        "heal.outcome": result.status.value,
+        "heal.reason": result.reason,
+        "heal.sandbox": result.sandbox,
+        "heal.iterations": len(result.iterations),
+        "heal.fixed": len(result.fixed),
+        "heal.seconds": result.seconds,
+    }

@@ -1,0 +1,28 @@
+"""Everything a user can set. Light, since the command line is built from it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Settings:
+    repo: Path = Path()
+    """Where pytest is called."""
+    task: str | None = None
+    pytest_args: tuple[str, ...] = ()
+    python: str | None = None
+    sandbox: str = "auto"
+    timeout: float | None = None
+    """Seconds for one test. None leaves it to the repository, and then to DEFAULT_TIMEOUT."""
+    model: str | None = None
+    api_base: str | None = None
+    no_apply: bool = False
+    max_iterations: int = 5
+    max_calls: int = 30
+    max_tokens: int = 400_000
+    max_dollars: float = 2.0
+    max_seconds: float = 3600.0
+
+
+DEFAULT_TIMEOUT = 60.0
+CAPS = ("max_iterations", "max_calls", "max_tokens", "max_dollars", "max_seconds")

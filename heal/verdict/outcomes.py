@@ -1,0 +1,76 @@
+"""Rules 1 and 2, as pure comparisons of a run with the baseline. Only an explicit record counts as a pass."""
+
+from collections.abc import Collection, Iterator
+
+from heal.evidence.diagnostic import Diagnostic, Source, from_failure
+from heal.verdict.baseline import GATES, Baseline
+from heal.verdict.reruns import holds
+from heal_sandbox.results import Outcome, TestRun
+
+_BECAME = {Outcome.SKIPPED: "was skipped", Outcome.XFAILED: "became xfailed", Outcome.ABSENT: "did not run"}
+
+
+def not_passing(test: str, run: TestRun, baseline: Baseline, rule: int) -> Diagnostic:
+    if failure := run.failures.get(test):
+        return from_failure(test, failure, rule)
+    result = run.results.get(test)
+    stood = result and result.skipped_at
+    path, line = (stood.path, stood.line) if stood else (baseline.suite.path_of(test), None)
+    message = f"the test {_BECAME[run.outcome(test)]}, and only a pass counts"
+    return Diagnostic(Source.VERDICT, run.outcome(test).value, message, path, line, test, rule=rule)
+
+
+def uncovered(baseline: Baseline, run: TestRun) -> list[str]:
+    """The tests of which the baseline could say nothing."""
+    return [test for test in run.results if baseline.run.outcome(test) is Outcome.ABSENT]
+
+
+def mended(baseline: Baseline, run: TestRun) -> frozenset[str]:
+    """The targets that pass, with the tests that they hid."""
+    passing = {test for test in [*baseline.targets, *uncovered(baseline, run)] if run.outcome(test) is Outcome.PASSED}
+    return frozenset(passing)
+
+
+def collected_again(baseline: Baseline, run: TestRun) -> frozenset[str]:
+    """The files among the targets that can now be imported."""
+    files = [test for test in baseline.targets if test != GATES and baseline.run.results[test].uncollected]
+    return frozenset(f for f in files if f not in run.failures and any(holds(f, test) for test in run.collected))
+
+
+def unmended(baseline: Baseline, run: TestRun, excused: Collection[str]) -> Iterator[Diagnostic]:
+    """Rule 1. `excused` are hidden tests that turned out to be flaky, or unable to pass in the sandbox."""
+    hidden = [test for test in uncovered(baseline, run) if test not in excused]
+    blockers = [test for test in run.failures if run.results[test].uncollected]
+    for test in [*baseline.targets, *hidden]:
+        result = run.results.get(test)
+        if test == GATES or (result is None and any(holds(blocker, test) for blocker in blockers if blocker in hidden)):
+            continue
+        if result is None and baseline.run.results[test].uncollected:
+            if not any(holds(test, other) and run.outcome(other) is not Outcome.SKIPPED for other in run.results):
+                yield not_passing(test, run, baseline, 1)
+        elif result and result.skipped_at and not baseline.suite.is_test_file(result.skipped_at.path):
+            message = "the source skips this test"
+            yield Diagnostic(
+                Source.VERDICT, "skipped", message, result.skipped_at.path, result.skipped_at.line, test, rule=1
+            )
+        elif run.outcome(test) is not Outcome.PASSED and (test in baseline.targets or test in run.failures):
+            yield not_passing(test, run, baseline, 1)
+
+
+def regressed(baseline: Baseline, run: TestRun) -> list[str]:
+    """Rule 2: tests that passed and no longer do, and tests that were skipped and now fail."""
+    excused = {*baseline.targets, *baseline.flaky, *baseline.unverified}
+    return [
+        test
+        for test, before in baseline.run.results.items()
+        if test not in excused
+        and (test in run.failures or (before.outcome is Outcome.PASSED and run.outcome(test) is not Outcome.PASSED))
+    ]
+
+
+def unfinished(run: TestRun) -> Iterator[Diagnostic]:
+    if not run.finished and not run.failures:
+        message = f"pytest did not reach its end (exit code {run.exit_code})"
+        yield Diagnostic(Source.VERDICT, "unfinished", message, detail=run.output[-2000:], rule=2)
+    elif not run.finished:
+        yield Diagnostic(Source.VERDICT, "unfinished", "pytest did not reach its end", rule=2)
