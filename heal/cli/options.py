@@ -52,9 +52,16 @@ project_options = together(
     ),
     option("--python", "The tests' interpreter.  [default: the project's]", metavar="PATH"),
     option("--sandbox", "Where tests run.", type=click.Choice(["auto", "docker", "bubblewrap"])),
+    option("--env", "Pass a variable to the tests.", multiple=True, metavar="NAME[=VALUE]"),
+    option("--mount", "Show the tests a host path, read-only.", multiple=True, metavar="PATH"),
+    option("--service", "Start this beside the tests, on their private network.", multiple=True, metavar="SPEC"),
+    option("--build", "Build an image with the project's dependencies, instead of borrowing them.", is_flag=True),
+    option("--base-image", "What to build on.", metavar="IMAGE"),
+    option("--image", "Run the tests in an image of your own.", metavar="IMAGE"),
 )
 test_options = together(
     option("--timeout", f"For one test.  [default: {DEFAULT_TIMEOUT:g}]", type=_AMOUNT, metavar="SECONDS"),
+    option("--allow-test-edits", "Let the patch change assertions; the report lists each.", is_flag=True),
     option("--max-seconds", "Cap on wall time.", type=_AMOUNT, metavar="SECONDS"),
 )
 model_options = together(
@@ -66,7 +73,11 @@ repair_options = together(
     option("--max-calls", "Cap on model calls.", type=_COUNT, metavar="N"),
     option("--max-tokens", "Cap on tokens, read and written.", type=_COUNT, metavar="N"),
     option("--max-dollars", "Cap on cost, where the model's price is known.", type=_AMOUNT, metavar="USD"),
-    click.option("--no-apply", is_flag=True, envvar="HEAL_NO_APPLY", help="Leave the files; only save the patch."),
+    option("--strong-model", "Takes over when a strategy is forced, or the model is down.", metavar="NAME"),
+    option("--plan", "Write a plan, and wait for approval.", is_flag=True),
+    option("--edge-tests", "Have the model add boundary tests for the fix.", is_flag=True),
+    option("--no-memory", "Neither recall nor remember fixes.", is_flag=True),
+    option("--no-apply", "Leave the files; only save the patch.", is_flag=True),
 )
 
 

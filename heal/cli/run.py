@@ -78,11 +78,11 @@ def carry_out(
 ) -> int:
     from heal.cli.terminal import open_terminal
     from heal.loop.runs import write_private
-    from heal.loop.session import hold_session
+    from heal.loop.session import carry_through, open_session
     from heal.report.markdown import render_report
 
-    with open_terminal() as terminal:
-        result = hold_session(work, command, settings, folder, [terminal.on_event])
+    with open_terminal() as terminal, open_session(command, settings, folder, [terminal.on_event]) as session:
+        result = carry_through(work, session)
         write_private(folder.report, render_report(result).encode())
         terminal.close_with(result, folder.report, show_diff=not invocation.json)
     if invocation.json:

@@ -10,16 +10,17 @@ from pathlib import Path
 from heal.agent.models.chat import Message, ModelUnavailable, Request
 from heal.agent.models.choice import LOCAL, default_model, open_model
 from heal.errors import HealError
+from heal.loop.provision import provision
 from heal.loop.settings import Settings
-from heal.workspace.project import find_python, find_root
+from heal.workspace.project import find_root
 from heal.workspace.snapshot import take_snapshot
+from heal.workspace.tree import Tree
 from heal_lsp.pyright import LspError, Pyright
 from heal_observe.masking import Masker, secret_values
 from heal_prompts import render
-from heal_sandbox.borrowed import borrow
 from heal_sandbox.choice import choose_sandbox
 from heal_sandbox.isolation import Limits, SandboxError
-from heal_sandbox.runner import Job, Project, Runner
+from heal_sandbox.runner import Job, Runner
 
 _VERSIONS = "import sys, pytest; print('Python', sys.version.split()[0], 'with pytest', pytest.__version__)"
 
@@ -51,12 +52,10 @@ def _sandbox(settings: Settings) -> str:
 
 
 def _interpreter(settings: Settings) -> str:
-    folder = settings.repo.resolve()
-    root = find_root(folder)
-    python = find_python(settings.python, folder, root)
-    with take_snapshot(root) as snapshot:
-        project = Project(str(root), snapshot.files, snapshot.linked, borrow(python, root), str(folder))
-        with Runner(choose_sandbox(settings.sandbox), project, replace(Limits(), lifetime=120)) as runner:
+    with take_snapshot(find_root(settings.repo.resolve())) as snapshot:
+        sandbox, project = provision(settings, Tree(snapshot), Masker(), lambda _: None)
+        python = project.environment.python
+        with Runner(sandbox, project, replace(Limits(), lifetime=120)) as runner:
             run = runner.run({}, Job(script=_VERSIONS, seconds=60))
     said = run.output.strip().rpartition("\n")[2]
     if run.exit_code:

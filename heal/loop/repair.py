@@ -24,10 +24,6 @@ from heal.workspace.bench import OutOfTime
 
 def repair(session: Session) -> None:
     task = session.settings.task
-    prompt = [{"role": "user", "parts": [{"type": "text", "content": task or "heal run"}]}]
-    session.recorder.emit(
-        "other", {"heal.event": "start", "gen_ai.turn.start": True, "gen_ai.input.messages_delta": prompt}
-    )
     tree = session.open_project()
     bench = session.open_bench(tree)
     name, why = (session.settings.model, None) if session.settings.model else default_model(os.environ)

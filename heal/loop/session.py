@@ -5,7 +5,7 @@ import dataclasses
 import io
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -16,20 +16,18 @@ from heal.errors import HealError
 from heal.evidence.static import Checker
 from heal.loop.metered import out_of_time
 from heal.loop.project_settings import with_project_settings
+from heal.loop.provision import provision
 from heal.loop.result import Result, Status
 from heal.loop.runs import RunFolder, heal_home, write_private
 from heal.loop.settings import DEFAULT_TIMEOUT, Settings
 from heal.verdict.baseline import Baseline, take_baseline
 from heal.verdict.judge import Judge, Verdict
 from heal.workspace.bench import Bench, OutOfTime
-from heal.workspace.environment import lay_out
-from heal.workspace.project import find_python, find_root
+from heal.workspace.project import find_root
 from heal.workspace.snapshot import take_snapshot
 from heal.workspace.tree import Tree, is_dotenv
 from heal_observe.masking import Masker, secret_values
 from heal_observe.recorder import Listener, Recorder
-from heal_sandbox.borrowed import borrow
-from heal_sandbox.choice import choose_sandbox
 from heal_sandbox.isolation import Limits, SandboxError
 from heal_sandbox.results import Outcome
 
@@ -68,12 +66,9 @@ class Session:
         return tree
 
     def open_bench(self, tree: Tree) -> Bench:
-        settings, folder = self.settings, self.settings.repo.resolve()
-        sandbox = choose_sandbox(settings.sandbox)
+        sandbox, project = provision(self.settings, tree, self.masker, self.say)
         self.result.sandbox = sandbox.name
-        environment = borrow(find_python(settings.python, folder, tree.root), tree.root)
-        project = lay_out(tree.snapshot, folder, environment, settings.pytest_args)
-        timeout = settings.timeout or DEFAULT_TIMEOUT
+        timeout = self.settings.timeout or DEFAULT_TIMEOUT
         return self.resources.enter_context(Bench(sandbox, project, Limits(), self.recorder, timeout, self.deadline))
 
     def take_baseline(self, bench: Bench, tree: Tree) -> Baseline:
@@ -86,7 +81,7 @@ class Session:
 
     def open_judge(self, bench: Bench, tree: Tree, baseline: Baseline, needs_proof: bool = False) -> Judge:
         checker = self.resources.enter_context(Checker(tree, baseline.run.session, self.recorder))
-        return Judge(bench, checker, baseline, needs_proof)
+        return Judge(bench, checker, baseline, needs_proof, self.settings.allow_test_edits)
 
     def note(self, verdict: Verdict) -> None:
         """Make this verdict, and its patch, the run's best."""
@@ -110,24 +105,33 @@ class Session:
         return masked
 
 
-def hold_session(
-    work: Callable[[Session], None], command: str, settings: Settings, run: RunFolder, listeners: Sequence[Listener]
-) -> Result:
-    """Do the work in a new turn of the run, and store how it ended."""
-    turn = run.load().turn + 1 if run.events.exists() else 1
-    stored = dataclasses.asdict(settings) | {"repo": str(settings.repo.resolve())}
-    result = Result(run_id=run.id, command=command, started=datetime.now(UTC), settings=stored, turn=turn)
-    masker = Masker(secret_values(os.environ))
-    common = {"workspace.path": stored["repo"], "gen_ai.agent.name": "heal", "heal.version": __version__}
-    recorder = Recorder(run.events, run.id, masker, common, turn, listeners)
-    session = Session(settings, run, result, contextlib.ExitStack(), masker, recorder)
+@contextlib.contextmanager
+def open_session(
+    command: str, settings: Settings, run: RunFolder, listeners: Sequence[Listener] = ()
+) -> Generator[Session]:
+    """A new turn of the run."""
     with run.claimed():
+        turn = run.load().turn + 1 if run.events.exists() else 1
+        stored = dataclasses.asdict(settings) | {"repo": str(settings.repo.resolve())}
+        result = Result(run_id=run.id, command=command, started=datetime.now(UTC), settings=stored, turn=turn)
+        masker = Masker(secret_values(os.environ))
+        common = {"workspace.path": stored["repo"], "gen_ai.agent.name": "heal", "heal.version": __version__}
+        recorder = Recorder(run.events, run.id, masker, common, turn, listeners)
+        session = Session(settings, run, result, contextlib.ExitStack(), masker, recorder)
         session.save()
         with recorder:
-            _work_to_an_end(work, session)
-            stored_result = session.save()
-            recorder.emit("other", _closing_event(stored_result))
-    return stored_result
+            yield session
+
+
+def carry_through(work: Callable[[Session], None], session: Session) -> Result:
+    """Do the work, and store how it ended."""
+    prompt = {"role": "user", "parts": [{"type": "text", "content": session.settings.task or session.result.command}]}
+    opening = {"heal.event": "start", "gen_ai.turn.start": True, "gen_ai.input.messages_delta": [prompt]}
+    session.recorder.emit("other", opening)
+    _work_to_an_end(work, session)
+    result = session.save()
+    session.recorder.emit("other", _closing_event(result))
+    return result
 
 
 def _work_to_an_end(work: Callable[[Session], None], session: Session) -> None:

@@ -14,8 +14,19 @@ class Settings:
     sandbox: str = "auto"
     timeout: float | None = None
     """Seconds for one test. None leaves it to the repository, and then to DEFAULT_TIMEOUT."""
+    env: tuple[str, ...] = ()
+    mount: tuple[str, ...] = ()
+    service: tuple[str, ...] = ()
+    build: bool = False
+    base_image: str | None = None
+    image: str | None = None
+    allow_test_edits: bool = False
     model: str | None = None
+    strong_model: str | None = None
     api_base: str | None = None
+    plan: bool = False
+    edge_tests: bool = False
+    no_memory: bool = False
     no_apply: bool = False
     max_iterations: int = 5
     max_calls: int = 30

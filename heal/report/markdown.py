@@ -16,7 +16,7 @@ def render_report(result: Result) -> str:
         loader=PackageLoader("heal.report"), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     filters: dict[str, Any] = {"code": _code, "block": _block, "text": _text, "shorten": shorten, "counted": count}
-    templates.filters |= filters
+    templates.filters.update(filters)
     values = {"figures": figures(result), "advice": advice_for(result), "closest": closest_iteration(result)}
     report = templates.get_template("report.md.j2").render(result=result, **values)
     return printable(report).strip() + "\n"

@@ -64,6 +64,7 @@ class Judge:
     baseline: Baseline
     needs_proof: bool = False
     """A task on a green suite: an added test must fail without the patch."""
+    allow_test_edits: bool = False
 
     def judge(self, tree: Tree, to_beat: frozenset[str] | None = None) -> Verdict:
         """With `to_beat`, the gains of the best candidate so far, a patch that adds none is turned down early."""

@@ -1,0 +1,5 @@
+"""`heal verify`: the verdict on a patch from anyone."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()
