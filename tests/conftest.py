@@ -8,7 +8,7 @@ from support.projects import Project
 
 @pytest.fixture(scope="session")
 def plain_python(tmp_path_factory):
-    return make_environment(tmp_path_factory.mktemp("environment"))
+    return make_environment(tmp_path_factory.mktemp("plain") / "environment")
 
 
 @pytest.fixture

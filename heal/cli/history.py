@@ -1,4 +1,4 @@
-"""The commands for earlier runs: runs, show, apply and undo."""
+"""The commands for earlier runs: runs, show, apply, undo and prune."""
 
 import json
 import sys
@@ -50,7 +50,9 @@ def show(invocation: Invocation, name: str | None) -> None:
     if folder.report.exists():
         report = folder.report.read_text("utf-8")
     else:
-        report = f"Run {folder.id} has not ended. If it was killed, `heal resume {folder.id}` goes on with it.\n"
+        from heal.report.markdown import render_report
+
+        report = render_report(folder.load())
     if sys.stdout.isatty():
         from rich.console import Console
         from rich.markdown import Markdown
@@ -74,6 +76,17 @@ def undo(name: str | None) -> None:
     _write(_find(name, with_patch=True), forwards=False)
 
 
+@click.command()
+@option("--days", "Keep the runs of this many days.", type=click.IntRange(min=0), default=30, show_default=True)
+@option("--caches", "Also remove heal's images and caches, which are rebuilt when needed.", is_flag=True)
+def prune(days: int, caches: bool) -> None:
+    """Remove old runs. Runs under way, and what heal remembers, stay."""
+    from heal.evidence.diagnostic import count
+    from heal.loop.runs import prune_runs
+
+    click.echo(f"Removed {count(prune_runs(days), 'run')}.")
+
+
 def _find(name: str | None, with_patch: bool = False) -> "RunFolder":
     from heal.loop.runs import RunFolder
 
@@ -92,4 +105,4 @@ def _write(folder: "RunFolder", forwards: bool) -> None:
     click.echo(f"{'Applied' if forwards else 'Undid'} the patch of run {folder.id}: {', '.join(files)}")
 
 
-COMMANDS = (runs, show, apply, undo)
+COMMANDS = (runs, show, apply, undo, prune)

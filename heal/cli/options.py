@@ -14,7 +14,17 @@ from heal.loop.settings import DEFAULT_TIMEOUT, Settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _COUNT = click.IntRange(min=1)
-_AMOUNT = click.FloatRange(min=0, max=1e9, min_open=True)
+
+
+class _Amount(click.ParamType[float]):
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        amount = click.FLOAT.convert(value, param, ctx)
+        return amount if 0 < amount <= 1e6 else self.fail(f"{value} is not above 0 and at most 1,000,000.", param, ctx)
+
+
+_AMOUNT = _Amount()
 
 
 @dataclass

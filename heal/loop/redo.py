@@ -5,7 +5,7 @@ from pathlib import Path
 from heal.errors import HealError
 from heal.loop.runs import RunFolder
 from heal.workspace.apply import Conflict, apply_patch, file_on_disk, patch_from_diff
-from heal.workspace.patch import File
+from heal.workspace.patch import Change, File, Patch
 
 
 def write_stored_patch(folder: RunFolder, forwards: bool) -> list[str]:
@@ -17,8 +17,9 @@ def write_stored_patch(folder: RunFolder, forwards: bool) -> list[str]:
         root = Path(result.root)
         files = {path: file_on_disk(root / path) for path in result.files}
         before, after = ({path: pair[side] for path, pair in result.files.items()} for side in (0, 1))
-        now = {path: _hash(file) for path, file in files.items()}
-        if now == (after if forwards else before):
+        wanted = after if forwards else before
+        now = {path: file and file.stamp for path, file in files.items()}
+        if now == wanted:
             raise HealError(f"the patch of run {folder.id} is {'already' if forwards else 'not'} applied")
         if forwards and (changed := [path for path in files if now[path] != before[path]]):
             raise Conflict(f"{changed[0]} has changed since the patch was verified: run heal again")
@@ -26,11 +27,14 @@ def write_stored_patch(folder: RunFolder, forwards: bool) -> list[str]:
             patch = patch_from_diff(folder.patch.read_bytes(), files.items(), reverse=not forwards)
         except HealError as error:
             raise Conflict(f"nothing was changed, since later edits are in the way ({error})") from None
-        apply_patch(root, patch)
+        patch = Patch(tuple(_with_stored_mode(change, wanted[change.path]) for change in patch.changes))
         result.applied = forwards
-        folder.save(result)
+        apply_patch(root, patch, folder.record(result))
     return list(result.files)
 
 
-def _hash(file: File | None) -> str | None:
-    return file and file.git_hash
+def _with_stored_mode(change: Change, stamp: str | None) -> Change:
+    """git forgets the mode of a file that it brings back."""
+    if change.before or not (change.after and stamp):
+        return change
+    return Change(change.path, None, File(change.after.content, int(stamp.split()[0], 8)))

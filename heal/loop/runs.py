@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import secrets
+import shutil
 import time
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ class RunFolder:
 
     @classmethod
     def create(cls) -> Self:
-        path = heal_home() / "runs" / f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
+        path = heal_home() / "runs" / f"{_stamp(time.time())}-{secrets.token_hex(3)}"
         try:
             path.mkdir(mode=0o700, parents=True)
         except OSError as error:
@@ -86,7 +87,10 @@ class RunFolder:
         return None
 
     def save(self, result: Result) -> None:
-        write_private(self.path / "run.json", json.dumps(result.model_dump(mode="json"), indent=1).encode())
+        write_private(*self.record(result))
+
+    def record(self, result: Result) -> tuple[Path, bytes]:
+        return self.path / "run.json", json.dumps(result.model_dump(mode="json"), indent=1).encode()
 
     @contextlib.contextmanager
     def claimed(self) -> Generator[None]:
@@ -100,6 +104,20 @@ class RunFolder:
             yield
         finally:
             os.close(folder)
+
+
+def prune_runs(days: int) -> list[str]:
+    """Remove the runs that began more than so many days ago. Returns their ids."""
+    oldest_kept, removed = _stamp(max(time.time() + 1 - days * 86400, 0)), list[str]()
+    for run in (RunFolder(path) for path in heal_home().glob("runs/*") if path.name < oldest_kept):
+        with contextlib.suppress(HealError), run.claimed():
+            shutil.rmtree(run.path)
+            removed.append(run.id)
+    return removed
+
+
+def _stamp(moment: float) -> str:
+    return time.strftime("%Y%m%d-%H%M%S", time.gmtime(moment))
 
 
 def write_private(path: Path, content: bytes) -> None:

@@ -4,6 +4,8 @@ import contextlib
 import dataclasses
 import io
 import os
+import signal
+import threading
 import time
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +24,7 @@ from heal.loop.runs import RunFolder, heal_home, write_private
 from heal.loop.settings import DEFAULT_TIMEOUT, Settings
 from heal.verdict.baseline import Baseline, take_baseline
 from heal.verdict.judge import Judge, Verdict
+from heal.workspace.apply import Conflict, apply_patch
 from heal.workspace.bench import Bench, OutOfTime
 from heal.workspace.project import find_root
 from heal.workspace.snapshot import take_snapshot
@@ -97,12 +100,37 @@ class Session:
     def end(self, status: Status, reason: str) -> None:
         self.result.status, self.result.reason = status, reason
 
+    def deliver(self, tree: Tree, reason: str) -> None:
+        """End as healed. The user's files and the run's record change together, even if heal is killed."""
+        with _uninterrupted():
+            self.end(Status.HEALED, reason)
+            self.result.applied = not self.settings.no_apply
+            try:
+                if self.result.applied:
+                    apply_patch(tree.root, tree.patch, self.run.record(self._masked_result()))
+            except Conflict as conflict:
+                self.result.applied = False
+                self.end(Status.DEGRADED, f"The patch passed the verdict, but was not applied: {conflict}.")
+
     def save(self) -> Result:
         """Returns the result as it is stored: masked."""
-        self.result.seconds = time.monotonic() - self.began
-        masked = Result.model_validate(self.masker.mask_json(self.result.model_dump(mode="python")))
+        masked = self._masked_result()
         self.run.save(masked)
         return masked
+
+    def _masked_result(self) -> Result:
+        self.result.seconds = time.monotonic() - self.began
+        return Result.model_validate(self.masker.mask_json(self.result.model_dump(mode="python")))
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Generator[None]:
+    """Ctrl-C comes too late for what is done in a moment. Only the main thread is ever interrupted."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    with contextlib.ExitStack() as handlers:
+        for number in numbers:
+            handlers.callback(signal.signal, number, signal.signal(number, signal.SIG_IGN))
+        yield
 
 
 @contextlib.contextmanager

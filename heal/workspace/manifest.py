@@ -1,16 +1,19 @@
 """What the project says about itself in pyproject.toml, setup.cfg and requirements files."""
 
+import contextlib
 import fnmatch
 import posixpath
 import re
 import tomllib
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, cast
 
 from heal.errors import HealError
 from heal.workspace.tree import Tree
 
-_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py", "Pipfile", "environment.y*ml", "*requirements*.txt")
-_NAME = re.compile(r"""(?:^[\s-]*|["'])([A-Za-z][\w.-]*)(?=\s*(?:[\[<>=!~;@#"']|$))""", re.MULTILINE)
+_LISTS = ("setup.cfg", "Pipfile", "environment.y*ml", "*requirements*.txt", "requirements/*", "*/requirements/*")
+_LIST = re.compile("|".join(map(fnmatch.translate, _LISTS)))
+_NAME = re.compile(r"^[\s-]*([A-Za-z][\w.-]*)\s*(?:[\[<>!~;@#]|==|=[\d\"]|= [\"{]|$)")
 # Distributions whose module has a name that cannot be told from theirs.
 _DISTRIBUTIONS = {
     "pil": "pillow",
@@ -38,17 +41,29 @@ def is_declared_dependency(tree: Tree, module: str) -> bool:
         return False
     wanted = _plain(module)
     spellings = {wanted, f"py{wanted}", f"{wanted}py", _DISTRIBUTIONS.get(wanted, wanted)}
-    manifests = [path for path in tree.paths if _is_manifest(path)]
-    # The project's own name is no dependency.
-    texts = (re.sub(r"(?m)^\s*name\s*=.*$", "", tree.text(path)) for path in manifests)
-    names = {name for text in texts for name in _NAME.findall(text)}
+    names = (found[1] for path in tree.paths for line in _requirements(tree, path) if (found := _NAME.match(line)))
     return any(_plain(name) in spellings or _plain(name.partition("-")[0]) == wanted for name in names)
 
 
-def _is_manifest(path: str) -> bool:
-    folder, name = posixpath.split(path)
-    listed = posixpath.basename(folder) == "requirements" and name.endswith((".txt", ".in"))
-    return listed or any(fnmatch.fnmatch(name, pattern) for pattern in _MANIFESTS)
+def _requirements(tree: Tree, path: str) -> Iterable[str]:
+    name = posixpath.basename(path)
+    if name == "pyproject.toml":
+        with contextlib.suppress(HealError):  # some other project's, or a test's
+            return list(_under_dependencies(read_toml(tree, path), inside=False))
+    if name == "setup.py":
+        lists = re.findall(r"_requires?\s*=\s*(\[.*?\]\s*[,)]|\{.*?\})", tree.text(path), re.DOTALL)
+        return re.findall(r"[\"']([^\"']+)[\"']", "".join(lists))
+    return tree.lines(path) if _LIST.match(name) or _LIST.match(path) else ()
+
+
+def _under_dependencies(value: Any, inside: bool) -> Iterator[str]:
+    """The keys and strings under any key that has "dependenc" in it, which covers PEP 621, groups, Poetry and uv."""
+    if isinstance(value, dict):
+        for key, item in cast(dict[str, Any], value).items():
+            yield from [key] * (inside and not isinstance(item, list))
+            yield from _under_dependencies(item, inside or "dependenc" in key)
+    elif isinstance(value, list) and inside:
+        yield from (item for item in cast(list[object], value) if isinstance(item, str))
 
 
 def _plain(name: str) -> str:

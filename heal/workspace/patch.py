@@ -33,6 +33,10 @@ class File:
     def git_hash(self) -> str:
         return hashlib.sha1(b"blob %d\0%b" % (len(self.content), self.content)).hexdigest()
 
+    @property
+    def stamp(self) -> str:
+        return f"{self.mode:o} {self.git_hash}"
+
 
 @dataclass(frozen=True)
 class Change:
@@ -52,7 +56,7 @@ class Change:
 
     @property
     def hashes(self) -> tuple[str | None, str | None]:
-        return self.before and self.before.git_hash, self.after and self.after.git_hash
+        return self.before and self.before.stamp, self.after and self.after.stamp
 
     @property
     def first_line(self) -> int:
@@ -65,6 +69,9 @@ class Change:
 
     def diff(self) -> Iterator[bytes]:
         before, after = self.before, self.after
+        if before and after and before.is_link != after.is_link:  # to git, these are two changes
+            yield from (*Change(self.path, before, None).diff(), *Change(self.path, None, after).diff())
+            return
         old_name, new_name = _quoted(f"a/{self.path}"), _quoted(f"b/{self.path}")
         yield b"diff --git %b %b\n" % (old_name, new_name)
         if before and after and before.git_mode != after.git_mode:

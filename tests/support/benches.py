@@ -14,7 +14,7 @@ def opened(project, **settings):
     defaults = {"python": project.variables["HEAL_PYTHON"], "sandbox": project.variables.get("HEAL_SANDBOX", "auto")}
     folder = Path(project.scratch, "run")
     folder.mkdir(exist_ok=True)
-    with open_session("run", Settings(repo=project.root, **defaults | settings), RunFolder(folder)) as session:
-        with session.resources:
-            tree = session.open_project()
-            yield session, tree, session.open_bench(tree)
+    chosen = Settings(repo=project.root, **defaults | settings)
+    with open_session("run", chosen, RunFolder(folder)) as session, session.resources:
+        tree = session.open_project()
+        yield session, tree, session.open_bench(tree)
