@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+
+.PHONY: demo test lint faults lock
+
+# Heals a copy of the example: with your model if a provider's key is set, else with the embedded one.
+demo: .venv/installed
+	@copy=$$(mktemp -d)/demo && cp -R examples/gradebook "$$copy" && echo "Healing a copy in $$copy" && \
+	$(BIN)/heal run --repo "$$copy" --python $(BIN)/python
+
+test: .venv/installed
+	$(BIN)/pytest --numprocesses auto
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/pyright
+	$(BIN)/lint-imports
+
+faults: .venv/installed
+	FAULTS=200 $(BIN)/pytest --numprocesses auto tests/loop/test_faults.py
+
+lock: .venv/installed
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+		--generate-hashes --no-header --no-annotate --quiet --output-file requirements.lock
+
+.venv/installed: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "heal needs Python 3.11 or later: make PYTHON=...")'
+	@echo "Installing heal and its pinned dependencies into .venv"
+	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	@$(PIP) install --require-hashes --no-deps --requirement requirements.lock
+	@$(PIP) install --no-deps --no-build-isolation --editable .
+	@touch $@
