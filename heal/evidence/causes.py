@@ -1,20 +1,27 @@
-"""Groups failing tests by cause, and traces one test for each."""
+"""Groups failing tests by cause, traces one test for each, and samples the tests around them."""
 
+import collections
+import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from heal.evidence.diagnostic import Diagnostic
+from heal.evidence.spectra import Spectra
 from heal.evidence.telling import telling_spans
 from heal.workspace.bench import Bench
 from heal.workspace.suite import Suite
 from heal.workspace.tree import Tree
-from heal_sandbox.results import Failure
+from heal_sandbox.results import Failure, Outcome, TestRun
 from heal_sandbox.runner import Job
-from heal_sandbox.spans import Trace, traces_of
+from heal_sandbox.spans import Trace, spectra_of, traces_of
 
-MOST_TRACED = 6
+MOST_TRACED = 4
 HANG_TRACE_SECONDS = 1.0
+SAMPLE_SECONDS = 0.2
+MOST_SAMPLED = 80
+MOST_SAMPLED_FAILURES = 12
+ENOUGH_NEIGHBOURS = 20
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,7 @@ class Cause:
     alike: tuple[str, ...]
     """The other tests that fail in the same way."""
     trace: Trace | None = None
+    passes_alone: bool = False
 
     @property
     def hints(self) -> list[Diagnostic]:
@@ -31,20 +39,55 @@ class Cause:
 
 
 def find_causes(bench: Bench, tree: Tree, suite: Suite, failures: Mapping[str, Failure]) -> list[Cause]:
-    """The commonest first."""
+    """The commonest first. Nothing is sampled: this is for their hints."""
+    return observe(bench, tree, suite, failures, sample=False)[0]
+
+
+def observe(
+    bench: Bench, tree: Tree, suite: Suite, failures: Mapping[str, Failure], sample: bool = True
+) -> tuple[list[Cause], Spectra]:
+    """One run of the sandbox, and a short one more if some tests hang."""
+    groups = _grouped(failures, suite)
+    leaders = [tests[0] for tests in groups if failures[tests[0]].phase != "collect"][:MOST_TRACED]
+    hanging = [test for test in leaders if failures[test].error == "Timeout"]
+    runs: list[TestRun] = []
+    for traced, timeout in (
+        (hanging[:2], HANG_TRACE_SECONDS),
+        ([t for t in leaders if t not in hanging], bench.timeout),
+    ):
+        if traced:
+            job = (
+                _sampling(tree, suite, failures, traced, timeout)
+                if sample
+                else Job(traced, 1, timeout, probes={"trace": None})
+            )
+            runs.append(bench.run("trace", tree, job))
+    traces = {test: trace for run in runs for test, trace in traces_of(run).items() if test in leaders}
+    for test, trace in traces.items():
+        bench.record_trace(test, trace)
+    passed = {test for run in runs for test in run.with_outcome(Outcome.PASSED)}
+    lines = {test: ran for run in runs for test, ran in spectra_of(run).items()}
+    lines |= {test: trace.lines for test, trace in traces.items()}
+    spectra = Spectra(
+        failing={test: ran for test, ran in lines.items() if test in failures},
+        passing=[ran for test, ran in lines.items() if test in passed and test not in failures],
+    )
+    causes = [Cause(test, failures[test], tuple(alike), traces.get(test), test in passed) for test, *alike in groups]
+    return causes, spectra
+
+
+def _grouped(failures: Mapping[str, Failure], suite: Suite) -> list[list[str]]:
     groups: dict[object, list[str]] = {}
     for test, failure in failures.items():
         groups.setdefault(_signature(test, failure, suite), []).append(test)
-    ordered = sorted(groups.values(), key=len, reverse=True)
-    traced = [tests[0] for tests in ordered if failures[tests[0]].phase != "collect"][:MOST_TRACED]
-    traces: dict[str, Trace] = {}
-    if traced:
-        hangs = all(failures[test].error == "Timeout" for test in traced)
-        job = Job(traced, timeout=HANG_TRACE_SECONDS if hangs else bench.timeout, probes={"trace": None})
-        traces = traces_of(bench.run("trace", tree, job))
-        for test, trace in traces.items():
-            bench.record_trace(test, trace)
-    return [Cause(test, failures[test], tuple(alike), traces.get(test)) for test, *alike in ordered]
+    # Few are traced, so each file and kind of error has its turn before any has a second.
+    seen = collections.Counter[tuple[str, str]]()
+    turns: list[tuple[int, list[str]]] = []
+    for tests in sorted(groups.values(), key=len, reverse=True):
+        kind = tests[0].partition("::")[0], failures[tests[0]].error
+        turns.append((seen[kind], tests))
+        seen[kind] += 1
+    return [tests for _, tests in sorted(turns, key=lambda turn: turn[0])]
 
 
 def _signature(test: str, failure: Failure, suite: Suite) -> object:
@@ -54,3 +97,24 @@ def _signature(test: str, failure: Failure, suite: Suite) -> object:
     if failure.phase != "call":
         return failure.error, re.sub(r"\d+", "", failure.message)
     return failure.error, test.partition("[")[0]
+
+
+def _sampling(tree: Tree, suite: Suite, failures: Mapping[str, Failure], traced: list[str], timeout: float) -> Job:
+    files = _with_neighbours(tree, suite, list(dict.fromkeys(test.partition("::")[0] for test in traced)))
+    near = [test for test in failures if test.partition("::")[0] in files and test not in traced]
+    others = [test for test in near if failures[test].error not in ("Timeout", "Crash", "OutOfMemory", "LimitExceeded")]
+    first = others[:: len(others) // MOST_SAMPLED_FAILURES + 1]
+    avoided = sorted({*near} - {*first})
+    options = {"traced": traced, "first": first, "avoided": avoided, "seconds": SAMPLE_SECONDS, "most": MOST_SAMPLED}
+    return Job(files, timeout=timeout, probes={"trace": traced, "spectrum": options})
+
+
+def _with_neighbours(tree: Tree, suite: Suite, files: Sequence[str]) -> list[str]:
+    """Where the files hold few tests, also the two beside them that are most alike in name."""
+    paths = [suite.path_of(file) for file in files]
+    if sum(tree.text(path).count("def test") for path in paths) >= ENOUGH_NEIGHBOURS:
+        return [*files]
+    folder = posixpath.dirname(paths[0])
+    beside = [p for p in tree.paths if posixpath.dirname(p) == folder and p not in paths and suite.is_test_module(p)]
+    beside.sort(key=lambda path: -len(posixpath.commonprefix([path, paths[0]])))
+    return [*files, *(posixpath.join(posixpath.dirname(files[0]), posixpath.basename(path)) for path in beside[:2])]

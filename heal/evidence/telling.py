@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from heal.evidence.diagnostic import Diagnostic, Source
 from heal_sandbox.spans import Call, Trace
 
-MOST_HINTS = 4
+MOST_HINTS = 3
+MOST_CALLERS = 6
 SLOW_SECONDS = 1.0
 HUNGRY_BYTES = 1 << 30
 
@@ -16,9 +17,19 @@ def telling_spans(test: str, trace: Trace) -> list[Diagnostic]:
 
 
 def show_call(call: Call) -> str:
-    arguments = ", ".join(f"{name}={value}" for name, value in call.arguments.items() if name not in ("self", "cls"))
+    shown = {name: value for name, value in call.arguments.items() if name not in ("self", "cls")}
+    arguments = ", ".join(f"{name}={value}" for name, value in shown.items())
     raised = call.exception and f" raised {call.exception.type}"
     return f"{call.name}({arguments})" + (f" -> {call.result}" if call.result is not None else raised or "")
+
+
+def callers(trace: Trace, call: Call) -> list[str]:
+    """The nearest of them, outermost first, and then the call itself."""
+    names = [call.name]
+    while call.parent is not None and 0 <= call.parent < len(trace.calls) and len(names) < MOST_CALLERS:
+        call = trace.calls[call.parent]
+        names.append(call.name)
+    return names[::-1]
 
 
 def _hints(test: str, trace: Trace) -> Iterator[Diagnostic]:

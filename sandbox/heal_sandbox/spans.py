@@ -1,4 +1,4 @@
-"""Turns what the trace probe noted about a test into OpenTelemetry spans."""
+"""Turns what the probes noted about a test into checked records, and into OpenTelemetry spans."""
 
 from typing import Annotated
 
@@ -48,12 +48,30 @@ class Trace(Record):
     calls: Annotated[tuple[Call, ...], Field(max_length=1000)]
     lines: dict[Text, frozenset[int]]
     """By path, the lines that ran."""
+    last_called: tuple[tuple[Text, int], ...] = ()
+    """The path and first line of each function that ran in the test's last line to call any."""
+    opened: tuple[Text, ...] = ()
+    """The project's files that it opened, other than modules."""
+    variables: Annotated[dict[Text, Text], Field(max_length=100)] = {}
+    """Of the project's innermost frame, when it failed."""
+
+
+class _Spectrum(Record):
+    lines: dict[Text, frozenset[int]]
 
 
 def traces_of(run: TestRun) -> dict[str, Trace]:
     """By test, the traces of a run that had the `trace` probe."""
     try:
         return {test: Trace.model_validate(note) for test, note in run.notes.get("trace", {}).items()}
+    except ValidationError:
+        return {}
+
+
+def spectra_of(run: TestRun) -> dict[str, dict[str, frozenset[int]]]:
+    """By test and path, the lines that ran in a run that had the `spectrum` probe."""
+    try:
+        return {test: _Spectrum(lines=note).lines for test, note in run.notes.get("spectrum", {}).items()}
     except ValidationError:
         return {}
 

@@ -1,159 +1,92 @@
-"""Traces a test: the project's lines that it ran, and bounded spans for the project's functions that it called."""
+"""Traces tests: their spans, the project's lines and files that they used, and the variables where they failed."""
 
 from __future__ import annotations
 
-import collections
-import dis
+import contextlib
 import functools
 import importlib
 import inspect
+import itertools
+import os
 import resource
 import sys
-import threading
 import time
+import traceback
 from collections.abc import Generator
-from types import CodeType, FrameType
 from typing import Any, Callable
 
 import pytest
-from heal_failure import clip, project_path, show
+from heal_calls import MOST_SPANS, Calls, caller_of, now
+from heal_failure import clip
+from heal_lines import follow_child_processes
+from heal_values import sketch
 
-MOST_SPANS = 400
-SPANS_PER_FUNCTION = 4
-MOST_EVENTS = 400_000
-_NORMAL_EXITS = {dis.opmap.get(name) for name in ("RETURN_VALUE", "RETURN_CONST", "YIELD_VALUE", "RESUME")}
-_now = functools.partial(time.time_ns)
-
-
-class Trace:
-    """The spans and lines of one test."""
-
-    def __init__(self, root: str) -> None:
-        self.root = root
-        self.spans: list[dict[str, Any]] = []
-        self.lines: dict[str, set[int]] = collections.defaultdict(set)
-        self.calls: collections.Counter[CodeType] = collections.Counter()
-        self.raised: collections.Counter[CodeType] = collections.Counter()
-        self.open: dict[FrameType, int] = {}
-        self.paths: dict[str, str | None] = {}
-        self.events = 0
-
-    def on_call(self, frame: FrameType, *_: object) -> Any:
-        code = frame.f_code
-        if code.co_filename not in self.paths:
-            self.paths[code.co_filename] = project_path(self.root, code.co_filename)
-        path = self.paths[code.co_filename]
-        if path is None:
-            return None
-        self.calls[code] += 1
-        if self.calls[code] <= SPANS_PER_FUNCTION and not code.co_name.startswith("<"):
-            self._open_span(frame, path)
-        lines = self.lines[path]
-
-        def on_event(frame: FrameType, event: str, value: Any) -> Any:
-            self.events += 1
-            if self.events > MOST_EVENTS:
-                sys.settrace(None)
-            if event == "line":
-                lines.add(frame.f_lineno or 0)
-            elif event == "exception":
-                self._on_exception(frame, path, value[1])
-            elif frame in self.open:
-                self._close_span(frame, value)
-            return on_event
-
-        return on_event
-
-    def _open_span(self, frame: FrameType, path: str) -> None:
-        if len(self.spans) >= MOST_SPANS:
-            return
-        code, caller = frame.f_code, frame.f_back
-        while caller is not None and caller not in self.open:
-            caller = caller.f_back
-        names, star, stars, values = inspect.getargvalues(frame)
-        self.open[frame] = len(self.spans)
-        self.spans.append(
-            {
-                "name": getattr(code, "co_qualname", code.co_name),
-                "parent": caller and self.open[caller],
-                "path": path,
-                "line": code.co_firstlineno,
-                "arguments": {name: show(values[name]) for name in (*names, star, stars) if name and name in values},
-                "start": _now(),
-            }
-        )
-
-    def _on_exception(self, frame: FrameType, path: str, error: BaseException) -> None:
-        if isinstance(error, (StopIteration, StopAsyncIteration, GeneratorExit)):
-            return
-        self.raised[frame.f_code] += 1
-        if frame not in self.open and self.raised[frame.f_code] <= SPANS_PER_FUNCTION:
-            self._open_span(frame, path)
-        if frame in self.open:
-            raised = {"type": type(error).__name__, "message": _message(error), "line": frame.f_lineno or 1}
-            self.spans[self.open[frame]]["exception"] = raised
-
-    def _close_span(self, frame: FrameType, value: object) -> None:
-        span = self.spans[self.open.pop(frame)]
-        span["end"] = _now()
-        if frame.f_code.co_code[frame.f_lasti] in _NORMAL_EXITS:
-            span["result"] = show(value)
-
-    def add_own_span(self, span: Any) -> None:
-        """Keep a finished OpenTelemetry span of the project's."""
-        if len(self.spans) >= MOST_SPANS:
-            return
-        attributes: list[tuple[str, object]] = list(span.attributes.items())[:20]
-        record = {"name": clip(span.name, 200), "start": span.start_time, "end": span.end_time, "own": True}
-        record["arguments"] = {clip(name, 100): show(value) for name, value in attributes}
-        record["parent"] = next(reversed(self.open.values()), None)
-        if not span.status.is_ok:
-            record["exception"] = {"type": "Error", "message": clip(span.status.description or "", 300)}
-        self.spans.append(record)
-
-
-def _message(error: BaseException) -> str:
-    try:
-        return clip(str(error), 300)
-    except Exception:
-        return ""
+MOST_VARIABLES = 20
+MOST_FILES = 50
 
 
 class Probe:
-    def __init__(self, root: str, _options: object, note: Callable[[str, Any], None]) -> None:
-        self.root, self.note = root, note
-        self.trace = Trace(root)
+    def __init__(self, root: str, tests: list[str] | None, note: Callable[[str, Any], None]) -> None:
+        """Without `tests`, every test is traced."""
+        self.root, self.tests, self.note = root, tests, note
+        self.calls: Calls | None = None
+        self.opened: set[str] = set()
+        self.variables: dict[str, str] = {}
+        sys.addaudithook(self._on_audit)
+        follow_child_processes(root)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
-        self.trace, start, cpu = Trace(self.root), _now(), time.process_time()
+        if self.tests is not None and item.nodeid not in self.tests:
+            yield
+            return
+        with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w") as control:
+            control.write("5")  # forget the peak of memory so far
         if "opentelemetry.trace" in sys.modules:
             self._capture_own_spans()
+        calls, start, cpu = Calls(self.root), now(), time.process_time()
+        self.calls, self.opened, self.variables = calls, set(), {}
         yield
+        self.calls = None
+        last = ((calls.path_of(code.co_filename), code.co_firstlineno) for code in list(calls.last_step))
         summary = {
             "start": start,
-            "end": _now(),
+            "end": now(),
             "cpu_seconds": time.process_time() - cpu,
             "peak_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
-            "calls": self.trace.spans,
-            "lines": {path: sorted(lines) for path, lines in self.trace.lines.items()},
+            "calls": calls.spans(),
+            "lines": calls.collect(),
+            "last_called": [(path, line) for path, line in last if path],
+            "opened": sorted(filter(None, map(calls.path_of, self.opened))),
+            "variables": self.variables,
         }
         self.note(item.nodeid, summary)
 
-    def _traced(self) -> Generator[None, Any, None]:
-        threading.settrace(self.trace.on_call)
-        sys.settrace(self.trace.on_call)
-        yield
-        sys.settrace(None)
-        threading.settrace(None)
-
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_setup(self) -> Generator[None, Any, None]:
-        yield from self._traced()
+        with self.calls.following() if self.calls else contextlib.nullcontext():
+            yield
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Generator[None, Any, None]:
-        yield from self._traced()
+        with self.calls.following() if self.calls else contextlib.nullcontext():
+            yield
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[Any]) -> None:
+        if self.calls and call.excinfo and not self.variables:
+            frames = (frame for frame, _ in reversed(list(traceback.walk_tb(call.excinfo.tb))))
+            frame = next((frame for frame in frames if self.calls.path_of(frame.f_code.co_filename)), None)
+            if frame and frame.f_code.co_name != "<module>":
+                named = [(name, value) for name, value in frame.f_locals.items() if name.isidentifier()]
+                self.variables = {name: sketch(value) for name, value in named[-MOST_VARIABLES:]}
+
+    def _on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and self.calls and type(arguments[0]) is not int and len(self.opened) < MOST_FILES:
+            with contextlib.suppress(OSError, TypeError):
+                name = os.path.abspath(os.fsdecode(arguments[0]))
+                if name.startswith(self.root) and not name.endswith((".py", ".pyc")):
+                    self.opened.add(name)
 
     @functools.cache  # noqa: B019 (once, in a probe that lives as long as its process)
     def _capture_own_spans(self) -> None:
@@ -165,10 +98,23 @@ class Probe:
 
         def end_and_keep(span: Any, *arguments: Any, **options: Any) -> None:
             end(span, *arguments, **options)
-            self.trace.add_own_span(span)
+            self._keep_own_span(span)
 
         sdk.Span.end = end_and_keep
         # Without a provider the spans go nowhere, and setting the global one would keep a test from doing so.
         fallback = sdk.TracerProvider()
         api.NoOpTracer.start_span = lambda _, *a, **k: fallback.get_tracer("heal").start_span(*a, **k)  # pyright: ignore
         api.NoOpTracer.start_as_current_span = sdk.Tracer.start_as_current_span
+
+    def _keep_own_span(self, span: Any) -> None:
+        frame = inspect.currentframe()
+        if self.calls is None or frame is None:
+            return
+        attributes = itertools.islice(span.attributes.items(), MOST_VARIABLES)
+        record = {"name": clip(span.name, 200), "start": span.start_time, "end": span.end_time, "own": True}
+        record["arguments"] = {clip(name, 100): sketch(value) for name, value in attributes}
+        record["parent"] = caller_of(frame)
+        if not span.status.is_ok:
+            record["exception"] = {"type": "Error", "message": clip(span.status.description or "", 300)}
+        # A name may hold an id, so names share a bounded number of places.
+        self.calls.keep((hash(span.name) % MOST_SPANS, span.status.is_ok), record)

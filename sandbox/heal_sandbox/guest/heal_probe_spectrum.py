@@ -1,0 +1,76 @@
+"""Notes the lines that a sample of tests run: those named first, then their neighbours, until the time is up."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import signal
+import time
+import zlib
+from collections.abc import Generator
+from typing import Any, Callable
+
+import pytest
+from heal_lines import Lines, follow_child_processes
+
+NEAREST = 8
+_clock = functools.partial(time.perf_counter)
+
+
+class Probe:
+    def __init__(self, root: str, options: dict[str, Any], note: Callable[[str, Any], None]) -> None:
+        self.root, self.note = root, note
+        self.traced: list[str] = options["traced"]
+        """These are the trace probe's. They run first, and outside the time."""
+        self.first: list[str] = options["first"]
+        self.avoided = set[str](options["avoided"])
+        self.seconds: float = options["seconds"]
+        self.most: int = options["most"]
+        self.lines, self.began = Lines(root), _clock()
+        follow_child_processes(root)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        items[:] = [item for item in items if item.nodeid not in self.avoided]
+        traced = [place for place, item in enumerate(items) if item.nodeid in self.traced]
+
+        def urgency(entry: tuple[int, pytest.Item]) -> tuple[int, int]:
+            place, test = entry[0], entry[1].nodeid
+            if test in self.traced or test in self.first:
+                return test not in self.traced, place
+            distance = min((abs(place - other) for other in traced), default=NEAREST)
+            # Beyond the nearest, an even spread that is the same each time.
+            return (2, distance) if distance <= NEAREST // 2 else (3, zlib.crc32(test.encode(errors="replace")))
+
+        items[:] = [item for _, item in sorted(enumerate(items), key=urgency)][: len(traced) + self.most]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
+        """True says that the test is dealt with."""
+        self.lines, self.began = Lines(self.root), _clock()
+        return True if self.seconds <= 0 and item.nodeid not in self.traced else None
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        if nodeid not in self.traced:
+            self.note(nodeid, self.lines.collect())
+            self.seconds -= _clock() - self.began
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, Any, None]:
+        yield from self._sampled(item)
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
+        yield from self._sampled(item)
+
+    def _sampled(self, item: pytest.Item) -> Generator[None, Any, None]:
+        if item.nodeid in self.traced:
+            yield
+            return
+        item.config.option.tbstyle = "no"  # pytest's tracebacks cost more than most tests do
+        with contextlib.suppress(ValueError):  # off the main thread, a slow test runs to its end
+            signal.signal(signal.SIGALRM, lambda *_: pytest.skip("the sample's time is up"))
+            signal.setitimer(signal.ITIMER_REAL, self.seconds + 0.1)
+        with self.lines.following():
+            yield
+        signal.setitimer(signal.ITIMER_REAL, 0)
