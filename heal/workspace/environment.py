@@ -1,30 +1,27 @@
 """Lays the project out for the sandbox, so that the candidate is what its tests import."""
 
 import dataclasses
-import json
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
+from heal.errors import HealError
 from heal.workspace import git
+from heal.workspace.history import history
 from heal.workspace.project import folders_up
 from heal.workspace.snapshot import Snapshot
-from heal_sandbox.borrowed import Environment
-from heal_sandbox.runner import FOLDER, Blob, Entry, Project
+from heal_sandbox.borrowed import small_text
+from heal_sandbox.environment import Environment
+from heal_sandbox.runner import Blob, Entry, Project
 
 
 def lay_out(snapshot: Snapshot, folder: Path, environment: Environment, arguments: Sequence[str]) -> Project:
     root = snapshot.root
-    files, linked = dict(snapshot.files), dict(snapshot.linked)
-    if git.is_repository(root):
-        files[".git"] = FOLDER
-        for name, path in git.history_paths(root).items():
-            if path.is_dir():
-                linked[name] = str(path.resolve())
-            else:
-                files[name] = Blob(path.read_bytes())
+    git_files, git_folders = history(root)
+    files, linked = snapshot.files | git_files, snapshot.linked | git_folders
 
     # The host's PYTHONPATH is how some projects find their own code. What it says of other places stays out.
     named = [(folder / entry).resolve() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
@@ -34,18 +31,35 @@ def lay_out(snapshot: Snapshot, folder: Path, environment: Environment, argument
         files |= _built_files(root, source, installed)
     if search:
         # PYTHONPATH cannot hold a path with a colon in it.
-        entries = (str(path) if ":" not in str(path) else os.path.relpath(path, folder) for path in search)
+        entries = [str(path) if ":" not in str(path) else os.path.relpath(path, folder) for path in search]
+        entries += filter(None, [environment.variables.get("PYTHONPATH")])
         variables = environment.variables | {"PYTHONPATH": os.pathsep.join(dict.fromkeys(entries))}
         environment = dataclasses.replace(environment, variables=variables)
     return Project(str(root), files, linked, environment, str(folder), arguments)
+
+
+def is_users_own(python: Path, snapshot: Snapshot, folder: Path, named: bool) -> bool:
+    """False for an environment that may have come with the project: a committed one, or one in a download."""
+    root, prefix = snapshot.root, python.parent.parent
+    usual = [holder / name for holder in folders_up(folder, root) for name in (".venv", "venv")]
+    ways = [way for way in (*usual, prefix) if way.is_relative_to(root) and Path(os.path.realpath(way)) == prefix]
+    if not ways or not git.is_repository(root):
+        return not ways or named
+    if not git.git(root, "ls-files", "--", *(f":(literal){way.relative_to(root)}" for way in ways)):
+        return True
+    if not prefix.is_relative_to(root) and not named:
+        raise HealError(
+            f"{ways[0]} is a committed link that leads out of the project: to use it, name it with --python"
+        )
+    return not prefix.is_relative_to(root)
 
 
 def _installed_copies(root: Path, folder: Path, sites: Sequence[Path]) -> Iterator[tuple[Path, Path]]:
     """The project's packages and modules that `pip install .` also put in site-packages, each with that copy."""
     homes = folders_up(folder, root)
     for origin in (origin for site in sites for origin in site.glob("*.dist-info/direct_url.json")):
-        home = Path(unquote(str(json.loads(origin.read_bytes()).get("url")).removeprefix("file://")))
-        if home.is_relative_to(root):
+        url = re.search(r'"file://([^"]*)"', small_text(origin))
+        if url and (home := Path(os.path.normpath(unquote(url[1])))).is_relative_to(root):
             homes.append(home)
     for holder in (home / name for home in dict.fromkeys(homes) for name in ("src", "lib", "python", "")):
         sources = [*holder.glob("*.py"), *(marker.parent for marker in holder.glob("*/__init__.py"))]

@@ -1,12 +1,15 @@
 """The seam between heal and a kind of sandbox: start one process in a cell, and talk to it over its pipes."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from heal_sandbox.services import Service
+
 GIB = 1 << 30
+SEND_SECONDS = 300
 HOME = "/heal/home"
 # Files that only their owner can read must stay readable, so an ordinary user keeps their id.
 USER_ID = os.getuid() or 1000
@@ -44,6 +47,10 @@ class Cell:
     scratch: Sequence[str]
     """Writable folders that start empty, besides /dev/shm."""
     limits: Limits = field(default_factory=Limits)
+    image: str | None = None
+    """The root folder. None for an empty one."""
+    has_neighbours: bool = False
+    """Containers will join its network."""
 
 
 class Process(Protocol):
@@ -51,6 +58,10 @@ class Process(Protocol):
 
     def receive(self, timeout: float) -> bytes:
         """The next bytes of its output. Raises SandboxError if it ended, or said nothing in time."""
+        ...
+
+    def beside(self, service: Service, listening: Callable[[], set[int]]) -> AbstractContextManager[None]:
+        """Run a service's image on the cell's network, and wait until `listening` shows its port."""
         ...
 
 

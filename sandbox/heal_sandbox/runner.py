@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import json
+import re
 import stat
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,13 +11,15 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-from heal_sandbox.borrowed import Environment
+from heal_sandbox.environment import Environment
 from heal_sandbox.isolation import HOME, Cell, Limits, Sandbox, SandboxError
 from heal_sandbox.results import Result, TestRun
+from heal_sandbox.services import Service
 from heal_sandbox.stream import STARTUP, RunReader
 
+SCRATCH = ("/heal", "/tmp", "/var/tmp")
 _GUEST = Path(__file__).with_name("guest")
-_SUPERVISOR = ("heal_scratch", "heal_watch", "heal_supervisor")
+_SUPERVISOR = ("heal_inotify", "heal_scratch", "heal_watch", "heal_services", "heal_supervisor")
 _BOOT = """
 import json, sys
 for name, source in json.loads(sys.stdin.buffer.readline()).items():
@@ -25,6 +28,7 @@ for name, source in json.loads(sys.stdin.buffer.readline()).items():
 module.main()
 """
 _MOST_CRASHES = 5
+_LONGEST_LINE, _MOST_BYTES = 64 << 20, 512 << 20
 
 
 class Entry(Protocol):
@@ -65,6 +69,9 @@ class Project:
     folder: str
     """Where pytest is called."""
     arguments: Sequence[str] = ()
+    services: Sequence[Service] = ()
+    installation: Mapping[str, Entry] = field(default_factory=dict[str, Entry])
+    """By absolute path under /heal, what installing the project would have made."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +87,8 @@ class Job:
     """Options for each guest/heal_probe_<name>.py to load. What they note is in TestRun.notes."""
     script: str | None = None
     """Python source to run instead of pytest."""
+    quiet: float = 10
+    """Outside any test, silence for this long, and for three times `timeout`, is a hang. Imports can be slow."""
 
 
 class Runner(contextlib.ExitStack):
@@ -87,19 +96,29 @@ class Runner(contextlib.ExitStack):
         super().__init__()
         self._sandbox, self._project, self._limits = sandbox, project, limits
         self._mounts = {path: f"/heal-mounts/{number}/{Path(path).name}" for number, path in enumerate(project.linked)}
-        self._base = _guest_files() | {f"{project.root}/{path}": entry for path, entry in project.files.items()}
+        self._base = _guest_files() | dict(project.installation)
+        self._base |= {f"{project.root}/{path}": entry for path, entry in project.files.items()}
         for path, mount in self._mounts.items():
             # A link, since Docker would make the folders above a mount point root's.
             self._base[f"{project.root}/{path}"] = Blob(mount.encode(), stat.S_IFLNK)
         self._overlay: dict[str, Entry | None] = {}
         self._missing = set(self._base)
-        self._unread = b""
+        self._unread = bytearray()
+        self._neighbours = [service for service in project.services if service.image]
 
     def __enter__(self) -> Self:
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            self._start()
+            on_failure.pop_all()
+        return self
+
+    def _start(self) -> None:
         project, environment = self._project, self._project.environment
         read_only = environment.read_only | {mount: project.linked[path] for path, mount in self._mounts.items()}
-        scratch = ["/heal", "/tmp", "/var/tmp", project.root]
-        cell = Cell([self._boot_python(), "-I", "-S", "-c", _BOOT], read_only, scratch, self._limits)
+        scratch = list(dict.fromkeys([*SCRATCH, project.root, *environment.volumes]))
+        command = [self._boot_python(), "-I", "-S", "-c", _BOOT]
+        cell = Cell(command, read_only, scratch, self._limits, environment.image, bool(self._neighbours))
         self._process = self.enter_context(self._sandbox.start(cell))
         self._send({name: (_GUEST / f"{name}.py").read_text() for name in _SUPERVISOR})
         variables = {"HOME": HOME, "USER": "heal", "LOGNAME": "heal", "LANG": "C.UTF-8", "SHELL": "/bin/sh"}
@@ -110,15 +129,15 @@ class Runner(contextlib.ExitStack):
                 "scratch": [*scratch, "/dev/shm"],
                 "mounts": list(read_only),
                 "limits": asdict(self._limits),
+                "services": [asdict(each) | {"name": each.name} for each in project.services if not each.image],
             }
         )
         self._sync({})
-        return self
 
     def _boot_python(self) -> str:
         """The supervisor starts before the project is there, so it needs the interpreter by its place in the cell."""
         environment = self._project.environment
-        if not environment.read_only.get("/usr"):  # an image's own interpreter
+        if environment.image:
             return environment.python
         real = Path(environment.python).resolve()
         for path, mount in self._mounts.items():
@@ -141,18 +160,27 @@ class Runner(contextlib.ExitStack):
             place = {"root": project.root, "folder": project.folder, "arguments": project.arguments}
             # Only the project as it came may leave its bytecode for later runs.
             progress = {"leave_out": list(run.results), "keep_bytecode": not overlay and job.script is None}
-            self._send(["run", vars(job) | place | progress | {"seconds": seconds}])
             reader = RunReader(run, project.root, job.timeout, on_result)
-            for line in self._lines(timeout=seconds + 60):
-                if not reader.read(line):
-                    break
-            self._missing.update(reader.lost_files)
+            with contextlib.ExitStack() as neighbours:
+                for service in self._neighbours:
+                    neighbours.enter_context(self._process.beside(service, self._listening_ports))
+                self._send(["run", vars(job) | place | progress | {"seconds": seconds}])
+                for line in self._lines(seconds + 60 + sum(service.wait for service in project.services)):
+                    if not reader.read(line):
+                        break
+            self._missing.update(path for path in reader.lost_files if path in self._base or path in self._overlay)
+            if run.stopped == "service" and not overlay:  # with an overlay, it may be the candidate's fault
+                raise SandboxError(run.output)
             if run.finished or not reader.lost_tests or STARTUP in reader.lost_tests:
                 break
             if run.stopped in ("deadline", "hangs"):
                 break
         run.seconds = time.monotonic() - began
         return run
+
+    def _listening_ports(self) -> set[int]:
+        self._send(["ports"])
+        return set(map(int, re.findall(rb"\d{1,5}", next(self._lines(60)))))
 
     def _sync(self, overlay: Mapping[str, Entry | None]) -> None:
         """Send only what differs from the last run, and what that run damaged."""
@@ -175,12 +203,19 @@ class Runner(contextlib.ExitStack):
     def _send(self, message: object) -> None:
         self._process.send(_line(message))
 
-    def _lines(self, timeout: float) -> Iterator[bytes]:
-        while True:
-            *lines, self._unread = (self._unread + self._process.receive(timeout)).split(b"\n")
-            if len(self._unread) > 64 << 20:
-                raise SandboxError("the sandbox sent a record beyond any limit")
-            yield from lines
+    def _lines(self, seconds: float) -> Iterator[bytes]:
+        deadline, received = time.monotonic() + seconds, 0
+        while (left := deadline - time.monotonic()) > 0:
+            data = self._process.receive(left)
+            received += len(data)
+            if received > _MOST_BYTES or len(self._unread) > _LONGEST_LINE:
+                raise SandboxError("the sandbox sent more than any test run can say")
+            self._unread += data
+            if b"\n" in data:
+                *lines, rest = bytes(self._unread).split(b"\n")
+                self._unread = bytearray(rest)
+                yield from lines
+        raise SandboxError("the sandbox stopped answering")
 
 
 def _line(message: object) -> bytes:

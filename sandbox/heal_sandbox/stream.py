@@ -4,8 +4,11 @@ import json
 import re
 import signal
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any, Literal
 
+from pydantic import Field
+
+from heal_sandbox.isolation import SandboxError
 from heal_sandbox.results import Failure, Frame, Outcome, Record, Result, Session, TestRun, Text
 
 STARTUP = "(collection)"
@@ -20,6 +23,7 @@ _STOPS = {
     "output": ("LimitExceeded", "wrote more output than the sandbox allows"),
 }
 _STACK_LINE = re.compile(r'^  File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
+_MALFORMED = (ValueError, KeyError, TypeError, OverflowError, RecursionError)
 _SURROGATE = re.compile(rb"\\ud[89a-f]", re.IGNORECASE)
 
 
@@ -27,6 +31,18 @@ class _Collected(Record):
     tests: tuple[str, ...] = ()
     files: tuple[Text, ...] = ()
     doctest_files: tuple[Text, ...] = ()
+
+
+class _Lost(Record):
+    start: str
+    hung: bool
+
+
+class _Ending(Record):
+    code: Annotated[int, Field(gt=-signal.NSIG, lt=256)] | None
+    stopped: Literal["hang", "hangs", "deadline", "memory", "processes", "output", "service"] | None
+    output: Text
+    lost: tuple[str, ...]
 
 
 class RunReader:
@@ -38,23 +54,34 @@ class RunReader:
         self._garbled = False
         self.lost_tests: dict[str, bool] = {}
         """The tests whose process ended under them, and whether each had hung."""
-        self.lost_files: list[str] = []
+        self.lost_files: tuple[str, ...] = ()
 
     def read(self, line: bytes) -> bool:
         """Take in one line. False once the run is over."""
         if line.startswith(b">"):
             try:
                 self._from_pytest(_parse(line[1:]))
-            except (ValueError, KeyError, TypeError, RecursionError):
+            except _MALFORMED:
                 self._garbled = True
             return True
-        record = json.loads(line)
-        if record["kind"] == "lost":
-            found = re.fullmatch(r'\{"kind": "start", "test": (".*")\}', record["start"])
-            self.lost_tests[_parse(found[1].encode()) if found else STARTUP] = record["hung"]
-            return True
-        self._end(record)
+        try:  # the supervisor runs on the project's interpreter, so it is not trusted either
+            record = json.loads(line)
+            if record["kind"] == "lost":
+                self._lose(_Lost.model_validate(record))
+                return True
+            lost = tuple(map(str, record["lost"]))  # names of files, which need not be valid Unicode
+            ending = _Ending.model_validate(record | {"lost": ()}).model_copy(update={"lost": lost})
+        except _MALFORMED:
+            raise SandboxError(f"the sandbox's interpreter does not act like Python: it said {line[:80]!r}") from None
+        self._end(ending)
         return False
+
+    def _lose(self, lost: _Lost) -> None:
+        try:
+            test = str(_parse(lost.start.encode())["test"])
+        except _MALFORMED:
+            test = STARTUP
+        self.lost_tests[test] = lost.hung
 
     def _from_pytest(self, record: dict[str, Any]) -> None:
         run = self._run
@@ -87,11 +114,12 @@ class RunReader:
     def _too_slow(self) -> str:
         return f"the test did not finish in {self._timeout:g} s"
 
-    def _end(self, record: dict[str, Any]) -> None:
+    def _end(self, ending: _Ending) -> None:
         run = self._run
-        run.exit_code, run.stopped, run.output = record["code"], record["stopped"], record["output"]
-        self.lost_files = record["lost"]
-        died = run.stopped == "hang" or (run.stopped is None and (run.exit_code or 0) < 0)
+        run.exit_code, run.stopped, run.output = ending.code, ending.stopped, ending.output
+        self.lost_files = ending.lost
+        crashed = (run.exit_code or 0) < 0 or (self._status is None and _STACK_LINE.search(run.output))
+        died = run.stopped not in ("deadline", "hangs") if run.stopped else crashed
         if died and not self.lost_tests:
             self.lost_tests[STARTUP] = False
         for test, hung in self.lost_tests.items():
@@ -108,6 +136,8 @@ class RunReader:
         run = self._run
         if hung:
             error, message = "Timeout", self._too_slow()
+        elif run.stopped == "service":
+            error, message = "ServiceError", run.output
         elif run.stopped:
             error, message = _STOPS[run.stopped][0], f"the test process {_STOPS[run.stopped][1]}"
         elif run.exit_code == -signal.SIGKILL:
@@ -115,7 +145,7 @@ class RunReader:
         elif run.exit_code and run.exit_code < 0:
             error, message = "Crash", f"the interpreter died: {signal.strsignal(-run.exit_code)}"
         else:
-            error, message = "Crash", f"the process left in the middle of the test, with exit code {run.exit_code}"
+            error, message = "Crash", f"the process left before the test had ended, with exit code {run.exit_code}"
         # faulthandler prints the innermost frame first.
         frames = [
             Frame(path=path.removeprefix(f"{self._root}/"), line=int(line), function=function)

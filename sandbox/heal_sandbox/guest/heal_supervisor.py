@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import resource
 import signal
 import socket
@@ -12,7 +13,9 @@ import sys
 import time
 from typing import Any
 
+from heal_inotify import libc
 from heal_scratch import Scratch
+from heal_services import listening_ports, start
 from heal_watch import Watch, processes, reply, send_signal
 
 PR_SET_DUMPABLE = 4
@@ -47,14 +50,32 @@ def _limit(limits: dict[str, int]) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # Unlike the kernel's out-of-memory kill, this limit ends in a MemoryError with a traceback.
     resource.setrlimit(resource.RLIMIT_DATA, (limits["memory"], limits["memory"]))
+    if _counts_processes_apart():
+        with contextlib.suppress(ValueError):  # the user's own limit is lower
+            resource.setrlimit(resource.RLIMIT_NPROC, (limits["processes"], limits["processes"]))
     with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
         score.write("1000")
+
+
+def _counts_processes_apart() -> bool:
+    """From Linux 5.14, a user namespace has its own count. Elsewhere all of the user's processes would count."""
+    with open("/proc/self/uid_map") as users:
+        alone = users.read().split()[2:] == ["1"]
+    return alone and tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (5, 14)
+
+
+def _remove_shared_memory() -> None:
+    """System V's segments, semaphores and queues outlive their processes. A killed PostgreSQL leaves some."""
+    for kind in ("shm", "sem", "msg"):
+        with contextlib.suppress(OSError, ImportError), open(f"/proc/sysvipc/{kind}") as table:
+            for row in table.readlines()[1:]:
+                getattr(libc(), f"{kind}ctl")(int(row.split()[1]), 0, 0, 0)  # IPC_RMID is 0
 
 
 class Supervisor:
     def __init__(self, setup: dict[str, Any]) -> None:
         self.setup = setup
-        self.scratch = Scratch(setup["scratch"], setup["mounts"])
+        self.scratch = Scratch([*setup["scratch"], *filter(os.path.isdir, ["/dev/mqueue"])], setup["mounts"])
         self.zygotes: dict[int, Zygote] = {}
 
     def put(self, path: str, mode: int, modified: float, size: int) -> None:
@@ -63,23 +84,41 @@ class Supervisor:
     def remove(self, path: str) -> None:
         self.scratch.remove(path)
 
-    def warm(self, seed: int) -> Zygote:
+    def warm(self, seed: int) -> None:
         if seed not in self.zygotes:
             self.zygotes[seed] = Zygote(self.setup, seed)
-        return self.zygotes[seed]
+
+    def ports(self) -> None:
+        reply({"ports": sorted(listening_ports())})
 
     def run(self, job: dict[str, Any]) -> None:
+        self.scratch.begin()
+        self.warm(job["seed"])
+        ending = self._start_services(job["folder"]) or self._test(job)
+        self._end_strays()
+        _remove_shared_memory()
+        reply({**ending, "lost": self.scratch.reset(job["keep_bytecode"] and ending["code"] in (0, 1))})
+
+    def _start_services(self, folder: str) -> dict[str, Any] | None:
+        """Returns the run's ending, if one does not start."""
+        variables = {**os.environ, **self.setup["variables"]}
+        for service in self.setup["services"]:
+            if trouble := start(service, folder, variables, lambda: _limit(self.setup["limits"])):
+                said = f"the service {service['name']} {trouble}"
+                return {"kind": "exit", "code": None, "stopped": "service", "output": said}
+        return None
+
+    def _test(self, job: dict[str, Any]) -> dict[str, Any]:
         with open("/heal/run/job.json", "w") as file:
             json.dump(job, file)
         watch = Watch(job, self.setup["limits"])
-        zygote = self.warm(job["seed"])
+        zygote = self.zygotes[job["seed"]]
         with contextlib.suppress(OSError):  # a zygote that could not start has said why in its output
             zygote.control.send(b"!")
         ending = watch.follow(zygote.control, zygote.output)
         if ending["code"] is None:
             self.zygotes.pop(job["seed"]).close()
-        self._end_strays()
-        reply({**ending, "lost": self.scratch.reset(job["keep_bytecode"] and ending["code"] in (0, 1))})
+        return ending
 
     def _end_strays(self) -> None:
         while True:
@@ -103,9 +142,7 @@ def main() -> None:
     # Tests share this user. Process 1 ignores the signals it has no handler for, and this keeps them out of its pipes.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with contextlib.suppress(ImportError):
-        import ctypes
-
-        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0)
+        libc().prctl(PR_SET_DUMPABLE, 0)
     supervisor = Supervisor(json.loads(sys.stdin.buffer.readline()))
     signal.signal(signal.SIGALRM, lambda _number, _frame: os._exit(0))
     signal.alarm(supervisor.setup["limits"]["lifetime"])

@@ -42,6 +42,13 @@ def _resident_bytes(pid: int) -> int:
     return 0
 
 
+def _captured_bytes(pid: int) -> int:
+    """pytest points a test's stdout and stderr at files."""
+    with contextlib.suppress(OSError):
+        return sum(os.stat(f"/proc/{pid}/fd/{number}").st_size for number in (1, 2))
+    return 0
+
+
 class Reporter:
     """A pytest process (under xdist there are several), and the test it is in."""
 
@@ -156,7 +163,7 @@ class Watch:
         pids = processes()
         if now - self.began > self.job["seconds"]:
             self._stop("deadline")
-        elif not testing and now - self.heard > max(3 * timeout, 10):  # imports may be slower than any one test
+        elif not testing and now - self.heard > max(3 * timeout, self.job["quiet"]):
             self._stop("hang")
         elif self.hangs >= MOST_HANGS and all(INTERRUPT in reporter.nudges for reporter in testing):
             self._stop("hangs")
@@ -164,7 +171,7 @@ class Watch:
             self._stop("processes")
         elif sum(map(_resident_bytes, pids)) > self.limits["memory"]:
             self._stop("memory")
-        elif self.output_bytes > self.limits["output"]:
+        elif self.output_bytes + sum(_captured_bytes(reporter.pid) for reporter in testing) > self.limits["output"]:
             self._stop("output")
 
     def _stop(self, why: str) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import faulthandler
 import gc
 import importlib
 import json
@@ -11,7 +12,7 @@ import os
 import runpy
 import sys
 import traceback
-from typing import Any, NoReturn
+from typing import Any, Callable, NoReturn
 
 CODE = os.path.dirname(__file__)
 
@@ -42,6 +43,19 @@ def _is_module(folder: str, name: str) -> bool:
     return name.endswith(".py") or os.path.exists(f"{folder}/{name}/__init__.py")
 
 
+def tell_where_it_exits() -> Callable[[int], NoReturn]:
+    """os._exit leaves no traceback, so have it print one. Returns the real one."""
+    leave, pid, stderr = os._exit, os.getpid(), os.dup(2)
+
+    def _exit(status: int) -> NoReturn:
+        if os.getpid() == pid:
+            faulthandler.dump_traceback(stderr, all_threads=False)
+        leave(status)
+
+    os._exit = _exit
+    return leave
+
+
 def run(job: dict[str, Any]) -> NoReturn:
     os.chdir(job["folder"])
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -54,7 +68,7 @@ def run(job: dict[str, Any]) -> NoReturn:
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), CODE]))
         os.execv(sys.executable, [sys.executable, "-m", "pytest", *arguments])
     sys.argv[1:] = arguments
-    code = 1
+    code, leave = 1, tell_where_it_exits()
     try:
         runpy.run_module("pytest", run_name="__main__", alter_sys=True)
     except SystemExit as stop:
@@ -65,7 +79,7 @@ def run(job: dict[str, Any]) -> NoReturn:
     atexit._run_exitfuncs()  # pyright: ignore[reportPrivateUsage]
     with contextlib.suppress(OSError, ValueError):
         sys.stdout.flush()
-    os._exit(code)
+    leave(code)
 
 
 def main() -> None:
