@@ -11,11 +11,18 @@ from heal.workspace.tree import Tree
 
 
 class Strategy(StrEnum):
-    """In the order in which repeated failures force them."""
+    """How a candidate is come by."""
 
+    MEMORY = "memory"
     DIRECT = "direct"
     ROOT_CAUSE = "root-cause"
     REWRITE = "rewrite"
+    EDGE_TESTS = "edge-tests"
+
+    @property
+    def is_forced(self) -> bool:
+        """By a failure or a patch that came back."""
+        return self in (Strategy.ROOT_CAUSE, Strategy.REWRITE)
 
 
 @dataclass(frozen=True)
@@ -33,8 +40,13 @@ class Brief:
     task: str | None
     needs_proof: bool
     evidence: Evidence
-    strategy: Strategy
-    tried: Sequence[Tried]
+    strategy: Strategy = Strategy.DIRECT
+    tried: Sequence[Tried] = ()
+    plan: str = ""
+    messages: Sequence[str] = ()
+    """What the user added on resuming."""
+    fixed: Sequence[str] = ()
+    """The tests that the current text has mended."""
 
 
 @dataclass(frozen=True)

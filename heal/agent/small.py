@@ -5,13 +5,14 @@ import difflib
 import itertools
 import textwrap
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from heal.agent import rewrite
 from heal.agent.brief import Brief, GaveUp, Proposal
 from heal.agent.editing import edited
 from heal.agent.edits.reply import EditError
-from heal.agent.models.chat import Model
+from heal.agent.models.chat import ContextOverflow, Model
 from heal.evidence.definitions import Definition
 from heal.evidence.pack import Evidence
 from heal.workspace.tree import Tree
@@ -47,13 +48,17 @@ class SmallAgent:
             function = min(functions, key=lambda found: self._samples[found.path, found.name] // SAMPLES_IN_A_TURN)
             sample = self._samples[function.path, function.name]
             self._samples[function.path, function.name] += 1
-            task = _task(evidence, function)
+            task = _task(evidence, function, self.masker.mask)
             try:
                 request = rewrite.request(task, sample)
             except (SyntaxError, ValueError):  # a string at the margin keeps a method from standing alone
                 functions.remove(function)
                 continue
-            reply = self.model.complete(request)
+            try:
+                reply = self.model.complete(request)
+            except ContextOverflow:
+                functions.remove(function)
+                continue
             source = rewrite.rewritten(task, reply.text) if reply.finish_reason != "length" else None
             if source and (identity := function.path + ast.dump(ast.parse(source))) not in self._seen:
                 self._seen.add(identity)
@@ -80,15 +85,16 @@ def _without_end(lines: list[str]) -> list[str]:
     return lines if lines[-1] else lines[:-1]
 
 
-def _task(evidence: Evidence, function: Definition) -> rewrite.RewriteTask:
+def _task(evidence: Evidence, function: Definition, mask: Callable[[str], str]) -> rewrite.RewriteTask:
+    """Masked here, since the request cuts what is long."""
     tree, cause = evidence.tree, evidence.causes[0]
     test, module = evidence.test_of(cause), tree.module(function.path)
     imports = [node for node in (module.body if module else ()) if isinstance(node, ast.Import | ast.ImportFrom)]
     stood = [frame for frame in cause.failure.frames if evidence.suite.is_test_file(frame.path)][-1:]
     line = "".join(text for frame in stood for text in tree.lines(frame.path)[frame.line - 1 : frame.line])
     return rewrite.RewriteTask(
-        function=textwrap.dedent(function.source(tree)),
-        test=textwrap.dedent(test.source(tree)) if test else "",
-        failure=render("small_failure", line=line.strip(), failure=cause.failure),
+        function=mask(textwrap.dedent(function.source(tree))),
+        test=mask(textwrap.dedent(test.source(tree))) if test else "",
+        failure=mask(render("small_failure", line=line.strip(), failure=cause.failure)),
         context="\n".join(map(ast.unparse, imports)),
     )

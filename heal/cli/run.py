@@ -1,6 +1,9 @@
 """The commands that judge: run and resume."""
 
+import functools
 import json
+import select
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,25 +46,25 @@ EMPTY_ANSWER: dict[str, Any] = {
 @click.pass_obj
 def run(invocation: Invocation, task: str | None, **options: Any) -> int:
     """Mend the failing tests, or do TASK and prove it with a test."""
-    from heal.loop.repair import repair
     from heal.loop.runs import RunFolder
 
-    if task and len(task) > LONGEST_TASK:
-        raise HealError(f"the TASK is longer than {LONGEST_TASK:,} characters: put the details in a file, and name it")
-    settings = Settings(task=(task or "").strip() or None, pytest_args=invocation.pytest_args, **options)
-    return carry_out(repair, "run", settings, RunFolder.create(), invocation)
+    settings = Settings(task=_words("TASK", task), pytest_args=invocation.pytest_args, **options)
+    return carry_out(_repairing(), "run", settings, RunFolder.create(), invocation)
 
 
 @click.command()
 @click.argument("name", metavar="RUN")
+@click.argument("message", required=False)
 @model_options
 @test_options
 @repair_options
 @json_option
 @click.pass_context
-def resume(context: click.Context, name: str, **options: Any) -> int:
-    """Go on with a run that was stopped. Its finished model calls are not paid for again."""
-    from heal.loop.repair import repair
+def resume(context: click.Context, name: str, message: str | None, **options: Any) -> int:
+    """Go on with a run that was stopped, or approve its plan. Its finished model calls are not paid for again.
+
+    MESSAGE is passed to the model, which gets a fresh allowance of iterations, or revises its plan.
+    """
     from heal.loop.runs import RunFolder
 
     folder = RunFolder.find(name)
@@ -70,7 +73,26 @@ def resume(context: click.Context, name: str, **options: Any) -> int:
         raise HealError(f"run {folder.id} has ended as {earlier.status}, so there is nothing to resume")
     given = {k: v for k, v in options.items() if context.get_parameter_source(k) is ParameterSource.COMMANDLINE}
     stored: dict[str, Any] = earlier.settings | {"repo": Path(earlier.settings["repo"])}
-    return carry_out(repair, "run", Settings(**stored | given), folder, context.obj)
+    return carry_out(_repairing(_words("MESSAGE", message)), "run", Settings(**stored | given), folder, context.obj)
+
+
+def _words(name: str, text: str | None) -> str | None:
+    if text and len(text) > LONGEST_TASK:
+        raise HealError(
+            f"the {name} is longer than {LONGEST_TASK:,} characters: put the details in a file, and name it"
+        )
+    return (text or "").strip() or None
+
+
+def _repairing(message: str | None = None) -> "Callable[[Session], None]":
+    from heal.loop.repair import repair
+
+    at_terminal = sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()
+    return functools.partial(repair, approve=_hears_yes if at_terminal else None, message=message)
+
+
+def _hears_yes(seconds: float) -> bool:
+    return bool(select.select([sys.stdin], [], [], seconds)[0]) and sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def carry_out(

@@ -2,15 +2,15 @@
 
     baseline -> [ evidence -> model -> edit -> pyright -> targets -> spans on failure -> all tests ] x5 -> verdict
 
-The agent proposes, the judge decides, and `State` says what is kept and which strategy comes next.
+The agent proposes, the judge decides, and `State` says what is kept, which strategy comes next, and when to stop.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from heal.agent.brief import Agent, Brief, GaveUp, Proposal
 from heal.evidence.causes import find_causes
 from heal.evidence.pack import Evidence, gather
+from heal.loop.scribe import Scribe
 from heal.loop.state import State
 from heal.verdict.judge import Judge
 
@@ -18,37 +18,37 @@ from heal.verdict.judge import Judge
 @dataclass
 class Controller:
     judge: Judge
-    agent_for: Callable[[Brief], Agent]
+    agent: Agent
+    scribe: Scribe
     task: str | None
     max_iterations: int
     state: State
-    on_change: Callable[[State, Evidence], None]
     _evidence: Evidence | None = None
 
     def repair(self) -> None:
         """Returns once `state.best` has passed the whole verdict. Raises GaveUp otherwise."""
         while not self.state.best.accepted:
-            if len(self.state.attempts) >= self.max_iterations:
-                raise GaveUp(f"the cap of {self.max_iterations} iterations was reached")
-            if self.state.is_stuck:
-                raise GaveUp("the model kept repeating a patch that had failed")
-            self.step()
+            if why := self.state.why_stop(self.max_iterations):
+                raise GaveUp(why)
+            proposal = self.agent.propose(self.brief())
+            self.move_to(self.state.after_repeated_patch() if self.state.has_tried(proposal) else self._check(proposal))
 
-    def step(self) -> None:
-        state, evidence = self.state, self.evidence()
+    def brief(self) -> Brief:
+        state, needs_proof = self.state, self.judge.needs_proof
         tried = [attempt.tried for attempt in state.attempts]
-        brief = Brief(self.task, self.judge.needs_proof, evidence, state.strategy, tried)
-        proposal = self.agent_for(brief).propose(brief)
-        self.state = state.after_repeated_patch() if state.has_tried(proposal) else self._check(proposal)
-        self.on_change(self.state, evidence)
+        return Brief(self.task, needs_proof, self._gather(), state.strategy, tried, state.plan, state.messages)
 
-    def evidence(self) -> Evidence:
-        """About the best version so far. It is gathered again only when that changes."""
+    def move_to(self, state: State) -> None:
+        self.state = state
+        self.scribe.note_state(state)
+
+    def _gather(self) -> Evidence:
+        """About the best version so far, and again only when that changes."""
         best, judge = self.state.best, self.judge
         if self._evidence is None or self._evidence.tree is not best.tree:
             self._evidence = gather(judge.bench, best.tree, judge.baseline.suite, best.failures)
             judge.checker.prepare([suspect.definition.path for suspect in self._evidence.suspects[:1]])
-            self.on_change(self.state, self._evidence)
+            self.scribe.note_evidence(self._evidence)
         return self._evidence
 
     def _check(self, proposal: Proposal) -> State:

@@ -1,9 +1,10 @@
-"""The replies that a run has paid for. The loop is deterministic given these, so resuming is replaying them."""
+"""What a run learnt from outside itself. The loop is deterministic given this, so resuming is replaying it."""
 
 import json
 from collections import deque
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -14,20 +15,50 @@ FORMAT_VERSION = 1
 
 
 class Journal:
+    """The model's replies and the user's messages are played in order. Facts are looked up by name."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         path.touch(0o600)
         whole_lines = path.read_bytes().rpartition(b"\n")[0].splitlines()
         with path.open("r+b") as file:  # a kill may have left half a line
             file.truncate(sum(len(line) + 1 for line in whole_lines))
-        entries = [json.loads(line) for line in whole_lines]
-        if any(entry["format_version"] > FORMAT_VERSION for entry in entries):
-            raise HealError(f"{path} was written by a newer heal: upgrade to resume it")
-        self._unplayed = deque(entry["reply"] for entry in entries)
+        try:
+            entries: list[dict[str, Any]] = [json.loads(line) for line in whole_lines]
+            if any(entry["format_version"] > FORMAT_VERSION for entry in entries):
+                raise HealError(f"{path} was written by a newer heal: upgrade to resume it")
+        except (ValueError, KeyError, TypeError):
+            raise HealError(f"{path} is damaged: delete it to resume without the earlier replies") from None
+        self._unplayed = deque(entry for entry in entries if "fact" not in entry)
+        self.facts: dict[str, Any] = {entry["fact"]: entry["value"] for entry in entries if "fact" in entry}
+
+    @property
+    def user_speaks_next(self) -> bool:
+        return bool(self._unplayed) and "message" in self._unplayed[0]
 
     def replay(self) -> Reply | None:
-        return TypeAdapter(Reply).validate_python(self._unplayed.popleft()) if self._unplayed else None
+        if not self._unplayed or self.user_speaks_next:
+            return None
+        return TypeAdapter(Reply).validate_python(self._unplayed.popleft()["reply"])
+
+    def next_message(self) -> str | None:
+        """Replies before it that the loop had no use for, under a lower cap say, are passed over."""
+        while self._unplayed:
+            if "message" in (entry := self._unplayed.popleft()):
+                return entry["message"]
+        return None
 
     def record(self, reply: Reply) -> None:
+        self._append({"reply": asdict(reply)})
+
+    def record_message(self, message: str) -> None:
+        self._append({"message": message})
+        self._unplayed.append({"message": message})
+
+    def record_fact(self, name: str, value: object) -> None:
+        self._append({"fact": name, "value": value})
+        self.facts[name] = value
+
+    def _append(self, entry: dict[str, object]) -> None:
         with self._path.open("a") as file:
-            file.write(json.dumps({"format_version": FORMAT_VERSION, "reply": asdict(reply)}) + "\n")
+            file.write(json.dumps({"format_version": FORMAT_VERSION} | entry) + "\n")

@@ -25,7 +25,9 @@ def affordable_reply(request: Request, profile: Profile, spent: Spent, caps: Set
     if spent.calls >= caps.max_calls:
         raise GaveUp(f"the cap of {caps.max_calls} model calls was reached (--max-calls)")
     # Code takes more tokens than prose does, and a cap must hold.
-    reading = (sum(len(message.text) for message in request.messages) + len(request.prefill)) // 3
+    calls = [call.arguments for message in request.messages for call in message.tool_calls]
+    parts = [request.prefill, *(message.text for message in request.messages), *calls, *request.tools]
+    reading = sum(len(str(part)) for part in parts) // 3
     shortest = min(SHORTEST_USEFUL_REPLY, request.max_tokens)
     tokens = caps.max_tokens - spent.usage.input_tokens - spent.usage.output_tokens - reading
     if tokens < shortest:
@@ -38,7 +40,7 @@ def affordable_reply(request: Request, profile: Profile, spent: Spent, caps: Set
     return min(tokens, request.max_tokens)
 
 
-@dataclass(frozen=True)
+@dataclass
 class MeteredModel:
     model: Model
     spent: Spent
@@ -47,26 +49,48 @@ class MeteredModel:
     masker: Masker
     recorder: Recorder
     journal: Journal
+    fallback: Model | None = None
+    """Takes the model's place for good once that is down."""
 
     @property
     def profile(self) -> Profile:
-        return self.model.profile
+        try:
+            return self.model.profile
+        except ModelUnavailable as error:
+            self._fall_back(error)
+            return self.profile
 
     def warm_up(self) -> None:
         self.model.warm_up()
 
     def complete(self, request: Request) -> Reply:
-        reply = self.journal.replay() or self._ask(request)
+        if self.journal.user_speaks_next:
+            raise GaveUp("the user has more to say")
+        reply = self.journal.replay()
+        while reply is None:
+            try:
+                reply = self._ask(request)
+            except ModelUnavailable as error:
+                self._fall_back(error)
         self.spent.calls += 1
         self.spent.usage += reply.usage
         return reply
 
+    def _fall_back(self, error: ModelUnavailable) -> None:
+        if time.monotonic() >= self.deadline:
+            raise GaveUp(out_of_time(self.caps)) from error
+        if self.fallback is None:
+            raise GaveUp(f"the model is unavailable ({error})") from error
+        self.model, self.fallback = self.fallback, None
+        notice = f"{self.caps.strong_model} takes over, since the model is unavailable ({error})."
+        self.recorder.emit("other", {"heal.event": "notice", "heal.message": notice})
+
     def _ask(self, request: Request) -> Reply:
-        profile, mask = self.profile, self.masker.mask
+        profile = self.profile
         request = dataclasses.replace(
             request,
-            messages=[dataclasses.replace(message, text=mask(message.text)) for message in request.messages],
-            prefill=mask(request.prefill),
+            messages=list(map(self._masked, request.messages)),
+            prefill=self.masker.mask(request.prefill),
             max_tokens=affordable_reply(request, profile, self.spent, self.caps),
             timeout=min(request.timeout, self.deadline - time.monotonic()),
         )
@@ -76,14 +100,14 @@ class MeteredModel:
             self.recorder.next_step()
         about = {"gen_ai.request.model": profile.name, "gen_ai.provider.name": profile.provider}
         with self.recorder.llm(about | {"gen_ai.input.messages": list(map(_as_event, request.messages))}) as call:
-            try:
-                reply = self.model.complete(request)
-            except ModelUnavailable as error:
-                late = time.monotonic() >= self.deadline
-                raise GaveUp(out_of_time(self.caps) if late else f"the model is unavailable ({error})") from error
+            reply = self.model.complete(request)
             self.journal.record(reply)
             call.fields |= _response_fields(reply)
         return reply
+
+    def _masked(self, message: Message) -> Message:
+        calls = [dataclasses.replace(c, arguments=self.masker.mask_json(c.arguments)) for c in message.tool_calls]
+        return dataclasses.replace(message, text=self.masker.mask(message.text), tool_calls=calls)
 
 
 def out_of_time(caps: Settings) -> str:

@@ -1,0 +1,116 @@
+"""The first messages of an iteration. What changes least comes first, so that a provider can cache it."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from heal.agent import guidance
+from heal.agent.brief import Brief, Strategy
+from heal.agent.memory import LONGEST_FACTS, Fix
+from heal.agent.models.chat import Message, Profile
+from heal.agent.reading import Line, Reader, ToolError, whole_word
+from heal.agent.tools import Answer
+from heal.evidence.diagnostic import Source, shorten
+from heal.evidence.pack import CHARACTERS_PER_TOKEN, USUAL_TOKENS, pack
+from heal_observe.recorder import Recorder
+from heal_prompts import render
+
+EVIDENCE_TOKENS = {Strategy.DIRECT: USUAL_TOKENS, Strategy.ROOT_CAUSE: 9000, Strategy.REWRITE: 4500}
+GUIDANCE_TOKENS = 2000
+MOST_USES = 15
+
+
+@dataclass(frozen=True)
+class Recollection:
+    """What memory adds to a prompt."""
+
+    facts: str = ""
+    example: Callable[[Sequence[str]], Fix | None] = lambda _: None
+    """A similar fix, given the files under suspicion."""
+
+
+@dataclass
+class Opener:
+    mask: Callable[[str], str]
+    recorder: Recorder
+    allow_test_edits: bool = False
+    recollection: Recollection | None = None
+    """None where memory is off."""
+    _skills_used: set[str] = field(default_factory=set[str])
+
+    def clip(self, text: str, limit: int) -> str:
+        """Masked first, since a secret that is cut in two may no longer be recognised."""
+        return shorten(self.mask(text), limit)
+
+    def messages(
+        self, brief: Brief, profile: Profile, share: float, looked_up: Sequence[Answer], planning: bool
+    ) -> list[Message]:
+        """`share` is the part of the usual budgets to use."""
+
+        def clip(text: str, limit: int) -> str:
+            return self.clip(text, max(int(limit * share), min(limit, 200)))
+
+        remembers = self.recollection is not None
+        system = render("system", native=profile.native_tools, edits_tests=self.allow_test_edits, remembers=remembers)
+        if brief.strategy is Strategy.EDGE_TESTS:
+            test_file = _test_file(brief, self.mask)
+            evidence = render("fix", brief=brief, test_file=test_file, clip=clip)
+        else:
+            tokens = int(min(EVIDENCE_TOKENS[brief.strategy], profile.window // 3) * share)
+            evidence = render("evidence", task=brief.task, pack=pack(brief.evidence, tokens, brief.task), shorten=clip)
+        suspects = [suspect.definition for suspect in brief.evidence.suspects]
+        functions = [suspect for suspect in suspects if suspect.is_function][:3]
+        ask = render(
+            "ask",
+            brief=brief,
+            planning=planning,
+            edits_tests=self.allow_test_edits,
+            functions=functions,
+            uses=self._uses(brief, [f.name for f in functions]) if brief.strategy is Strategy.ROOT_CAUSE else [],
+            looked_up=looked_up,
+            clip=clip,
+            PYRIGHT=Source.PYRIGHT,
+        )
+        room = min(GUIDANCE_TOKENS, profile.window // 10) * CHARACTERS_PER_TOKEN
+        background = self._background(brief, [suspect.path for suspect in suspects[:5]], clip, room)
+        known = "\n\n".join(filter(None, [background, evidence]))
+        return [Message("system", system), Message("user", known or "...", cache=True), Message("user", ask)]
+
+    def _background(self, brief: Brief, suspects: list[str], clip: Callable[[str, int], str], room: int) -> str:
+        """From the project as it came, so that no patch can write its own instructions."""
+        evidence = brief.evidence
+        reader, causes = Reader(evidence.tree.original, self.mask), evidence.causes[:3]
+        named = (word.strip("`'\".,:;()") for word in (brief.task or "").split())
+        tests = (evidence.suite.path_of(cause.test) for cause in causes)
+        paths = [*suspects, *tests, *(word for word in named if word in reader.tree.snapshot.files)]
+        topic = " ".join([brief.task or "", *(f"{cause.test} {cause.failure.message[:300]}" for cause in causes)])
+        skills = guidance.skills(reader, paths, topic)
+        for skill in (skill for skill in skills if skill.path not in self._skills_used):
+            self._skills_used.add(skill.path)
+            self.recorder.emit("skill.use", {"gen_ai.skill.name": skill.path})
+        guides = [*guidance.instructions(reader, paths), *skills]
+        recollection = self.recollection or Recollection()
+        return render(
+            "background",
+            guides=guides,
+            each=room // max(len(guides), 2),
+            facts=clip(recollection.facts, LONGEST_FACTS),
+            example=recollection.example(suspects),
+            clip=clip,
+        )
+
+    def _uses(self, brief: Brief, functions: Sequence[str]) -> list[Line]:
+        names = [name for function in functions if not (name := function.rpartition(".")[2]).startswith("__")]
+        found = Reader(brief.evidence.tree, self.mask).search("|".join(map(whole_word, names))) if names else ()
+        uses = (line for line in found if line.path.endswith(".py") and not line.text.lstrip().startswith("def "))
+        try:
+            return list(itertools.islice(uses, MOST_USES))
+        except ToolError:
+            return []
+
+
+def _test_file(brief: Brief, mask: Callable[[str], str]) -> guidance.Guide | None:
+    """Of a mended test, as a model for new ones."""
+    for path in map(brief.evidence.suite.path_of, brief.fixed[:1]):
+        return guidance.Guide(path, mask(brief.evidence.tree.text(path)))
+    return None
