@@ -1,6 +1,7 @@
 """Groups failing tests by cause, traces one test for each, and samples the tests around them."""
 
 import collections
+import dataclasses
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
@@ -32,10 +33,12 @@ class Cause:
     """The other tests that fail in the same way."""
     trace: Trace | None = None
     passes_alone: bool = False
+    routine: frozenset[tuple[str, int, str]] = frozenset()
+    """The path, line and type of the exceptions that passing tests raise too."""
 
     @property
     def hints(self) -> list[Diagnostic]:
-        return telling_spans(self.test, self.trace) if self.trace else []
+        return telling_spans(self.test, self.trace, self.routine) if self.trace else []
 
 
 def find_causes(bench: Bench, tree: Tree, suite: Suite, failures: Mapping[str, Failure]) -> list[Cause]:
@@ -50,30 +53,24 @@ def observe(
     groups = _grouped(failures, suite)
     leaders = [tests[0] for tests in groups if failures[tests[0]].phase != "collect"][:MOST_TRACED]
     hanging = [test for test in leaders if failures[test].error == "Timeout"]
+    batches = {HANG_TRACE_SECONDS: hanging[:2], None: [test for test in leaders if test not in hanging]}
     runs: list[TestRun] = []
-    for traced, timeout in (
-        (hanging[:2], HANG_TRACE_SECONDS),
-        ([t for t in leaders if t not in hanging], bench.timeout),
-    ):
+    for timeout, traced in batches.items():
         if traced:
-            job = (
-                _sampling(tree, suite, failures, traced, timeout)
-                if sample
-                else Job(traced, 1, timeout, probes={"trace": None})
-            )
-            runs.append(bench.run("trace", tree, job))
+            job = _sampling(tree, suite, failures, traced) if sample else Job(traced, probes={"trace": None})
+            runs.append(bench.run("trace", tree, dataclasses.replace(job, timeout=timeout or bench.timeout)))
     traces = {test: trace for run in runs for test, trace in traces_of(run).items() if test in leaders}
     for test, trace in traces.items():
         bench.record_trace(test, trace)
     passed = {test for run in runs for test in run.with_outcome(Outcome.PASSED)}
-    lines = {test: ran for run in runs for test, ran in spectra_of(run).items()}
-    lines |= {test: trace.lines for test, trace in traces.items()}
-    spectra = Spectra(
-        failing={test: ran for test, ran in lines.items() if test in failures},
-        passing=[ran for test, ran in lines.items() if test in passed and test not in failures],
-    )
-    causes = [Cause(test, failures[test], tuple(alike), traces.get(test), test in passed) for test, *alike in groups]
-    return causes, spectra
+    sampled = {test: spectrum for run in runs for test, spectrum in spectra_of(run).items()}
+    passing = [spectrum for test, spectrum in sampled.items() if test in passed and test not in failures]
+    failing = {test: seen.lines for test, seen in (sampled | traces).items() if test in failures}
+    routine = frozenset(raised for spectrum in passing for raised in spectrum.raised)
+    causes = [
+        Cause(test, failures[test], tuple(alike), traces.get(test), test in passed, routine) for test, *alike in groups
+    ]
+    return causes, Spectra(failing, [spectrum.lines for spectrum in passing])
 
 
 def _grouped(failures: Mapping[str, Failure], suite: Suite) -> list[list[str]]:
@@ -99,14 +96,14 @@ def _signature(test: str, failure: Failure, suite: Suite) -> object:
     return failure.error, test.partition("[")[0]
 
 
-def _sampling(tree: Tree, suite: Suite, failures: Mapping[str, Failure], traced: list[str], timeout: float) -> Job:
+def _sampling(tree: Tree, suite: Suite, failures: Mapping[str, Failure], traced: list[str]) -> Job:
     files = _with_neighbours(tree, suite, list(dict.fromkeys(test.partition("::")[0] for test in traced)))
     near = [test for test in failures if test.partition("::")[0] in files and test not in traced]
     others = [test for test in near if failures[test].error not in ("Timeout", "Crash", "OutOfMemory", "LimitExceeded")]
     first = others[:: len(others) // MOST_SAMPLED_FAILURES + 1]
     avoided = sorted({*near} - {*first})
     options = {"traced": traced, "first": first, "avoided": avoided, "seconds": SAMPLE_SECONDS, "most": MOST_SAMPLED}
-    return Job(files, timeout=timeout, probes={"trace": traced, "spectrum": options})
+    return Job(files, probes={"trace": traced, "spectrum": options})
 
 
 def _with_neighbours(tree: Tree, suite: Suite, files: Sequence[str]) -> list[str]:

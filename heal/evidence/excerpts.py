@@ -12,6 +12,7 @@ from heal.evidence.words import stems
 from heal.workspace.tree import Tree
 
 LONGEST_LINE = 400
+LONGEST_DECORATORS = 10
 SMALLEST_CUT = 4
 """Fewer lines than this are cheaper to show than to mark as left out."""
 CUT_COST = 20
@@ -81,27 +82,27 @@ class Selection:
 
 
 def versions(
-    tree: Tree, piece: Definition, ran: Collection[int], focus: Collection[int], words: set[str]
+    tree: Tree, piece: Definition, ran: Collection[int], focus: Collection[int], words: set[str], brief: bool = False
 ) -> Iterator[set[int]]:
-    """Ever shorter ways to show a piece."""
-    whole = set(piece.lines)
-    yield whole
-    node = piece.node
+    """Ever shorter ways to show a piece. A `brief` function starts without its docstring and what did not run."""
+    whole, node = set(piece.lines), piece.node
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        if node.lineno - piece.first > LONGEST_DECORATORS:  # a table of parameters
+            whole -= set(range(piece.first, node.lineno))
         code = whole - set(_docstring_tail(node))
+        yield from () if brief else (whole, code)
+        code = code - {line for block in (_idle_blocks(node, ran) if ran else ()) for line in block}
         yield code
-        if ran:
-            code -= {line for block in _idle_blocks(node, ran) for line in block}
-            yield code
         heading = set(
             range(piece.first if node.lineno - piece.first < SMALLEST_CUT else node.lineno, node.body[0].lineno)
         )
     else:  # a table or a data file: the rows that share a word with the failure
+        yield whole
         text = tree.lines(piece.path)[piece.first - 1 : piece.last][:20_000]
         shared = {number: len(words & stems(line[:LONGEST_LINE])) for number, line in enumerate(text, piece.first)}
         focus = {*focus, *sorted(filter(shared.get, shared), key=lambda number: -shared[number])[:5]}
         code, heading = whole, {piece.first, piece.last}
-    for reach in (12, 5, 2):
+    for reach in (40, 12, 5, 2):
         yield heading | (code & {near for line in focus for near in range(line - reach, line + reach + 1)})
     yield heading | (code & {near for line in sorted(focus)[-2:] for near in range(line - 4, line + 5)})
 

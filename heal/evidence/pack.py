@@ -1,18 +1,17 @@
 """The evidence pack: the failures and the suspects' source, cut to a budget of tokens."""
 
+import ast
 import dataclasses
 import itertools
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from heal.evidence.accounts import Account, account_of, within
 from heal.evidence.causes import Cause, observe
 from heal.evidence.definitions import Definition, definition_at, whole_file
-from heal.evidence.diagnostic import shorten
 from heal.evidence.excerpts import Excerpt, Selection, import_lines, versions
 from heal.evidence.spectra import Spectra
 from heal.evidence.suspects import Ranking, Suspect, places_of, test_of
-from heal.evidence.telling import callers, show_call
 from heal.evidence.uses import is_showable
 from heal.evidence.words import listed_paths, named_files, pointed_at, stems
 from heal.workspace.bench import Bench
@@ -24,13 +23,13 @@ from heal_sandbox.results import Failure
 CHARACTERS_PER_TOKEN = 4
 MOST_RANKED = 8
 MOST_CAUSES = 3
+MOST_SUSPECTS = 200
 MOST_COMPARED_FILES = 30
 MOST_LISTED_FILES = 60
 SMALL_FILE = 1500
 USUAL_TOKENS = 3400
-PLAUSIBLE = 0.4
+PLAUSIBLE = 0.33
 """In the usual budget, a suspect with less than this share of the best score is not worth its tokens."""
-_NOISE = re.compile(r"^(\s+[~^]+|E\s*|E\s+Use -v+ to .*)\n|, use '-vv' to show", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -48,20 +47,6 @@ class Evidence:
 
     def test_of(self, cause: Cause) -> Definition | None:
         return test_of(self.tree, self.suite, cause)
-
-
-@dataclass(frozen=True)
-class Account:
-    """What the model is told of one cause."""
-
-    cause: Cause
-    traceback: str
-    output: str
-    symptoms: list[str]
-    """How the tests like it fail, where that differs."""
-    variables: str
-    calls: list[str]
-    callers: list[str]
 
 
 @dataclass(frozen=True)
@@ -89,17 +74,30 @@ def weigh(tree: Tree, suite: Suite, causes: list[Cause], spectra: Spectra, base:
     paths = dict.fromkeys(path for ranking in rankings.values() for path in ranking.paths[:MOST_COMPARED_FILES])
     hunks = recent_hunks(tree, list(paths), base)
     ranked = {test: ranking.suspects(hunks) for test, ranking in rankings.items()}
-    primes: dict[object, Cause] = {}
-    for cause in causes:
-        prime = _prime_suspect(cause, ranked, spectra)
-        first = primes.get(prime)
-        primes[prime] = dataclasses.replace(first, alike=(*first.alike, cause.test, *cause.alike)) if first else cause
-    merged = sorted(primes.values(), key=lambda cause: cause.test not in ranked)
-    turns = itertools.zip_longest(*(ranked.get(cause.test, []) for cause in merged[:MOST_CAUSES]))
+    groups: dict[object, list[Cause]] = {}
+    for cause in sorted(causes, key=lambda cause: cause.test not in ranked):
+        groups.setdefault(_prime_suspect(cause, ranked, spectra), []).append(cause)
+    merged = [
+        dataclasses.replace(
+            first, alike=(*first.alike, *(test for cause in rest for test in (cause.test, *cause.alike)))
+        )
+        for first, *rest in groups.values()
+    ]
+    pooled = [_pooled([ranked.get(cause.test, []) for cause in group]) for group in groups.values()]
     suspects: dict[Definition, Suspect] = {}
-    for suspect in filter(None, itertools.chain.from_iterable(turns)):
+    for suspect in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*pooled[:MOST_CAUSES]))):
         suspects.setdefault(suspect.definition, suspect)
     return Evidence(tree, suite, merged, list(suspects.values()), hunks)
+
+
+def _pooled(rankings: list[list[Suspect]]) -> list[Suspect]:
+    """Each suspect with its best score, and with the calls of the first ranking that has it."""
+    pool: dict[Definition, Suspect] = {}
+    for suspect in itertools.chain.from_iterable(rankings):
+        first = pool.get(suspect.definition, suspect)
+        both = {"score": max(first.score, suspect.score), "ran": first.ran | suspect.ran}
+        pool[suspect.definition] = dataclasses.replace(first, **both)
+    return sorted(pool.values(), key=lambda suspect: -suspect.score)
 
 
 def _examined(causes: list[Cause]) -> list[Cause]:
@@ -120,10 +118,9 @@ def pack(evidence: Evidence, tokens: int, task: str | None = None) -> Pack:
     """The whole pack, once rendered, takes about `tokens` at most; and less where few suspects are plausible."""
     tree, room = evidence.tree, tokens * CHARACTERS_PER_TOKEN
     causes = _examined(evidence.causes)[:MOST_CAUSES]
-    accounts = [_account(evidence, cause, room // 6 // len(causes)) for cause in causes]
-    files = [] if evidence.suspects else list(_listing(tree, room // 8))
-    told = [*files, *(text for a in accounts for text in (a.traceback, a.output, a.variables, *a.symptoms, *a.calls, *a.callers))]
-    selection = Selection(tree, room - sum(map(len, told)) - 300 * len(accounts))
+    accounts = [account_of(cause, evidence.suspects, evidence.failures, room // 6 // len(causes)) for cause in causes]
+    files = [] if evidence.suspects else list(within(listed_paths(tree)[:MOST_LISTED_FILES], room // 8))
+    selection = Selection(tree, room - sum(map(len, files)) - sum(account.size for account in accounts))
     words = stems(" ".join([task or "", *(f"{cause.test} {cause.failure.message}" for cause in causes)]))
     for cause in causes:
         _add_test(selection, evidence, cause, room // 8 // len(causes) ** 0.5)
@@ -142,41 +139,13 @@ def pack(evidence: Evidence, tokens: int, task: str | None = None) -> Pack:
     return Pack(accounts, others, selection.excerpts(), shown[:3], _telling_hunks(hunks, shown), files)
 
 
-def _account(evidence: Evidence, cause: Cause, room: int) -> Account:
-    failure, trace = cause.failure, cause.trace
-    traceback = _NOISE.sub("", (failure.text or failure.message).replace(f"{evidence.tree.root}/", ""))
-    own = [
-        suspect
-        for suspect in evidence.suspects
-        if trace and any(c is suspect.calls[-1] for c in trace.calls if suspect.calls)
-    ]
-    calls = sorted((call for suspect in own[:4] for call in suspect.calls[-2:]), key=lambda call: call.start)
-    variables = (f"{name}={value}" for name, value in (trace.variables.items() if trace else ()))
-    return Account(
-        cause,
-        shorten("\n".join(shorten(line, 300) for line in traceback.splitlines()), max(room, 600)),
-        shorten(failure.output.strip(), room // 3),
-        list(_within(_symptoms(evidence, cause), room // 3))[:4],
-        ", ".join(_within(variables, room // 4)),
-        list(_within(dict.fromkeys(shorten(show_call(call), 260) for call in reversed(calls)), room // 2))[::-1],
-        callers(trace, own[0].calls[-1]) if trace and own else [],
-    )
-
-
-def _symptoms(evidence: Evidence, cause: Cause) -> list[str]:
-    tests = (test for test in (cause.test, *cause.alike) if test in evidence.failures)
-    said: dict[str, str] = {}
-    for test in tests:
-        said.setdefault(evidence.failures[test].message.partition("\n")[0], test)
-    return [f"{shorten(test.rpartition('::')[2], 90)}: {shorten(line, 160)}" for line, test in said.items()][1:]
-
-
 def _add_test(selection: Selection, evidence: Evidence, cause: Cause, most: float) -> None:
-    """The test, then the fixtures and helpers that it ran."""
+    """The test, then the fixtures, helpers and data that it used."""
     tree, suite, trace = evidence.tree, evidence.suite, cause.trace
     places = [place for place in places_of(tree, cause) if suite.is_test_file(place[0])]
     called = [(call.path, call.line) for call in (trace.calls if trace else ()) if suite.is_test_file(call.path)]
     pieces = [evidence.test_of(cause), *(definition_at(tree, *place) for place in [*places, *called])]
+    pieces += [whole_file(tree, path) for path in (trace.opened if trace else ()) if suite.is_test_file(path)]
     for number, piece in enumerate(list(dict.fromkeys(filter(None, pieces)))[:4]):
         ran = trace.lines.get(piece.path, frozenset()) if trace else frozenset[int]()
         focus = [line for path, line in places if path == piece.path and line in piece.lines]
@@ -187,18 +156,21 @@ def _add_test(selection: Selection, evidence: Evidence, cause: Cause, most: floa
 def _add_suspects(
     selection: Selection, tree: Tree, suspects: Sequence[Suspect], words: set[str], room: int
 ) -> list[Definition]:
-    shown: list[Definition] = []
-    for suspect in suspects[:200]:
+    """The less likely a suspect, the more it is cut. Room that is left over widens the likeliest."""
+    shown: list[Suspect] = []
+    for suspect in suspects[:MOST_SUSPECTS]:
         piece, rank = suspect.definition, len(shown)
         if rank < 2:
             selection.add(piece.path, whole_file(tree, piece.path).lines, SMALL_FILE)
-        # The less likely a suspect, the more it is cut.
-        most = room * max(0.3 / (1 + rank / 2), 0.08)
-        if selection.add_piece(piece, versions(tree, piece, suspect.ran, suspect.focus, words), most):
-            shown.append(piece)
+        ways = versions(tree, piece, suspect.ran, suspect.focus, words, brief=rank >= MOST_CAUSES)
+        if selection.add_piece(piece, ways, room * max(0.4 / (1 + rank / 2), 0.1)):
+            shown.append(suspect)
             if rank == 0:
                 selection.add(piece.path, import_lines(tree, piece.path), room / 25)
-    return shown
+    for suspect in shown[: 2 * MOST_CAUSES]:
+        piece = suspect.definition
+        selection.add_piece(piece, versions(tree, piece, suspect.ran, suspect.focus, words, brief=True), room / 3)
+    return [suspect.definition for suspect in shown if not isinstance(suspect.definition.node, ast.ClassDef)]
 
 
 def _add_example_test(selection: Selection, evidence: Evidence, task: str, room: int) -> None:
@@ -219,11 +191,8 @@ def _pointed_at(evidence: Evidence, task: str) -> list[Suspect]:
 
 
 def _plausible(suspects: Sequence[Suspect], share: float) -> list[Suspect]:
-    best = (
-        min((suspect.score for suspect in suspects[:2]), default=0) / 2
-        + max((s.score for s in suspects[:1]), default=0) / 2
-    )
-    return [suspect for rank, suspect in enumerate(suspects) if rank < MOST_CAUSES or suspect.score >= share * best]
+    least = share * max((suspect.score for suspect in suspects), default=0)
+    return [suspect for rank, suspect in enumerate(suspects) if rank < MOST_CAUSES or suspect.score >= least]
 
 
 def _telling_hunks(hunks: list[Hunk], shown: list[Definition]) -> list[Hunk]:
@@ -231,14 +200,3 @@ def _telling_hunks(hunks: list[Hunk], shown: list[Definition]) -> list[Hunk]:
     small = [hunk for hunk in hunks if len("".join(hunk.removed + hunk.added)) <= 400]
     inside = (h for piece in shown[:5] for h in small if h.path == piece.path and set(h.lines) & set(piece.lines))
     return list(dict.fromkeys(inside))[:3]
-
-
-def _listing(tree: Tree, room: int) -> Iterator[str]:
-    return _within(listed_paths(tree)[:MOST_LISTED_FILES], room)
-
-
-def _within(texts: Iterable[str], room: int) -> Iterator[str]:
-    for text in texts:
-        if len(text) <= room:
-            room -= len(text)
-            yield text

@@ -3,6 +3,7 @@
 import ast
 import collections
 import functools
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from heal.evidence.causes import Cause
 from heal.evidence.definitions import Definition, definition_at, definitions, holding, whole_file
 from heal.evidence.spectra import Spectra
+from heal.evidence.telling import ancestry, made
 from heal.evidence.uses import Names, is_showable
 from heal.evidence.words import listed_paths, named_files, pointed_at, stems
 from heal.workspace.recent import Hunk
@@ -20,11 +22,14 @@ from heal_sandbox.spans import Call
 # What each sign adds to the spectra's measure, which runs from 0 to 1.
 IN_TRACEBACK = 0.6
 RAN_LAST = 0.15
+MADE_THE_VALUE = 0.25
 SHARES_WORDS = 0.25
 CHANGED_LATELY = 0.6
-# The share of a line's suspicion that passes to what it names.
+# The share of a line's suspicion that passes to what it names, and to its callers.
 INHERITED = 0.8
-MOST_USERS = 25
+TO_CALLER = 0.7
+MOST_USERS = 60
+MOST_CALLEES = 3
 MOST_HOPS = 3
 _PRINTED_FRAME = re.compile(r'File "([^"\n]+)", line (\d{1,9})')
 
@@ -65,6 +70,10 @@ class Ranking:
         self._test = test_of(tree, suite, cause)
         self._lines: dict[Definition, dict[int, float]] = collections.defaultdict(dict)
         self._ran = cause.trace.lines if cause.trace else {}
+        self._calls: dict[Definition, list[Call]] = collections.defaultdict(list)
+        for call in cause.trace.calls if cause.trace else ():
+            if call.path in self._ran:
+                self._calls[definition_at(tree, call.path, call.line)].append(call)
         for path, scores in spectra.suspicion([cause.test, *cause.alike]).items():
             pieces = definitions(tree, path)
             for line, score in scores.items() if is_showable(tree, path) else ():
@@ -72,6 +81,7 @@ class Ranking:
                 if _is_run_by_tests(piece, line):
                     self._lines[piece][line] = score
         self._add_traceback()
+        self._add_callers()
         self._add_data_files()
         self._add_what_is_named()
         self._add_words()
@@ -82,18 +92,16 @@ class Ranking:
 
     def suspects(self, hunks: Sequence[Hunk]) -> list[Suspect]:
         """The likeliest first."""
-        trace, calls = self._cause.trace, collections.defaultdict[Definition, list[Call]](list)
-        for call in trace.calls if trace else ():
-            if call.path in self._ran:
-                calls[definition_at(self._tree, call.path, call.line)].append(call)
+        trace, calls = self._cause.trace, self._calls
         last = {definition_at(self._tree, *place) for place in (trace.last_called if trace else ())}
         words = stems(self._cause.test.partition("::")[2] + " " + " ".join(self._failing_lines()))
         changed = {(hunk.path, line) for hunk in hunks for line in hunk.lines}
         found: list[Suspect] = []
         for piece, lines in self._lines.items():
-            worst, name = max(lines.values()), stems(piece.name)
+            worst, name = self._score(lines), stems(piece.name if piece.is_function else "")
             lately = {line for line in piece.lines if (piece.path, line) in changed}
             score = worst + RAN_LAST * (piece in last) + SHARES_WORDS * len(name & words) / max(len(name), 1)
+            score += MADE_THE_VALUE * any(made(call, self._cause.failure) for call in calls[piece])
             focus = frozenset(line for line, value in lines.items() if value >= 0.9 * worst) | lately
             ran = self._ran.get(piece.path, frozenset()).intersection(piece.lines)
             found.append(Suspect(piece, tuple(calls[piece]), score + CHANGED_LATELY * bool(lately), ran, focus))
@@ -106,6 +114,21 @@ class Ranking:
             if is_showable(self._tree, path):
                 lines = self._lines[definition_at(self._tree, path, line)]
                 lines[line] = lines.get(line, 0.5) + IN_TRACEBACK / depth
+
+    def _add_callers(self) -> None:
+        """Code that many tests run may be what gave a suspect the wrong thing, or called it at the wrong time."""
+        trace = self._cause.trace
+        called = [piece for piece in self._by_score() if self._calls[piece] and self._is_source(piece)]
+        for callee in called[:MOST_CALLEES]:
+            score = min(self._score(self._lines[callee]), 1)
+            for call, caller in itertools.pairwise(ancestry(trace, self._calls[callee][-1]) if trace else ()):
+                score *= TO_CALLER
+                if caller.path in self._ran and is_showable(self._tree, caller.path):
+                    piece, name = definition_at(self._tree, caller.path, caller.line), call.name.rpartition(".")[2]
+                    text = enumerate(piece.source(self._tree).split("\n"), piece.first)
+                    sites = [number for number, line in text if name in line and number in self._lines.get(piece, {})]
+                    for site in sites:
+                        self._lines[piece][site] = max(self._lines[piece][site], score)
 
     def _add_data_files(self) -> None:
         for path in self._cause.trace.opened if self._cause.trace else ():
@@ -127,7 +150,12 @@ class Ranking:
                     is_idle = used.is_function and (user.is_function and bool(ran))
                     if line in lines and used not in ran and not is_idle:
                         reached[used] = max(reached.get(used, 0), INHERITED * lines[line])
-            reached |= {part: INHERITED * score for c, score in reached.items() for part in self._class_body(c) if part not in reached}
+            reached |= {
+                part: INHERITED * score
+                for c, score in reached.items()
+                for part in self._class_body(c)
+                if part not in reached
+            }
             fresh = [piece for piece, score in reached.items() if self._raise(piece, score)]
             users = {piece: dict.fromkeys(piece.lines, reached[piece]) for piece in fresh[: 4 * MOST_USERS]}
 

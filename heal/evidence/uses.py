@@ -14,8 +14,9 @@ MOST_IMPORT_HOPS = 4
 
 
 def is_showable(tree: Tree, path: str) -> bool:
-    """A text file of the project's that holds no secrets by design."""
-    file = None if is_dotenv(path) else tree.file(path)
+    """A text file of the project's, but no hidden or ignored data: that is where secrets are kept."""
+    is_hidden = "/." in f"/{path}" or path.endswith((".env", ".pem", ".key")) or tree.snapshot.is_ignored(path)
+    file = None if is_dotenv(path) or (is_hidden and not path.endswith(".py")) else tree.file(path)
     return file is not None and not file.is_link and b"\0" not in file.content[:8000]
 
 

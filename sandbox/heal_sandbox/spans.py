@@ -52,12 +52,16 @@ class Trace(Record):
     """The path and first line of each function that ran in the test's last line to call any."""
     opened: tuple[Text, ...] = ()
     """The project's files that it opened, other than modules."""
-    variables: Annotated[dict[Text, Text], Field(max_length=100)] = {}
+    variables: dict[Text, Text] = Field(default_factory=dict[str, str], max_length=100)
     """Of the project's innermost frame, when it failed."""
 
 
-class _Spectrum(Record):
+class Spectrum(Record):
+    """The little that is noted of a test in the sample."""
+
     lines: dict[Text, frozenset[int]]
+    raised: tuple[tuple[Text, int, Text], ...]
+    """The path, line and type of each exception."""
 
 
 def traces_of(run: TestRun) -> dict[str, Trace]:
@@ -68,10 +72,10 @@ def traces_of(run: TestRun) -> dict[str, Trace]:
         return {}
 
 
-def spectra_of(run: TestRun) -> dict[str, dict[str, frozenset[int]]]:
-    """By test and path, the lines that ran in a run that had the `spectrum` probe."""
+def spectra_of(run: TestRun) -> dict[str, Spectrum]:
+    """By test, the spectra of a run that had the `spectrum` probe."""
     try:
-        return {test: _Spectrum(lines=note).lines for test, note in run.notes.get("spectrum", {}).items()}
+        return {test: Spectrum.model_validate(note) for test, note in run.notes.get("spectrum", {}).items()}
     except ValidationError:
         return {}
 

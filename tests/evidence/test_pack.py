@@ -111,7 +111,7 @@ def test_hundreds_of_failures_are_shown_cause_by_cause(examiner):
         ),
         pytest.param(
             {
-                "app.py": "def shout(word):\n    return word.lower()\nif __name__ == '__main__':\n    print(shout('a'))\n",
+                "app.py": "def shout(word):\n    return word.lower()\nprint(shout('a'))\n",
                 "test_app.py": """
                     import subprocess, sys
                     def test_it():
@@ -145,7 +145,7 @@ def test_the_fault_is_shown_however_the_test_fails(examiner, files, fault):
 
 
 def test_a_slow_passing_neighbour_is_cut_short(examiner):
-    tests = "import time\ndef test_slow():\n    time.sleep(1000)\ndef test_wrong():\n    assert 1 == 2\n"
+    tests = "import time\ndef test_slow():\n    time.sleep(1000)\n"
     tree = examiner.with_files({"test_app.py": tests})
     options = {"traced": [], "first": ["test_app.py::test_slow"], "avoided": [], "seconds": 0.1, "most": 5}
     sampled = examiner.bench.run("trace", tree, Job(probes={"spectrum": options}))
@@ -156,7 +156,7 @@ def test_a_tasks_words_point_at_code_and_at_a_test_to_imitate(examiner):
     files = {
         "billing.py": f"{FILLER}\ndef render_invoice(lines):\n    return ', '.join(lines)\n",
         "users.py": f"def sign_in(name):\n    return name\n{FILLER}",
-        "test_billing.py": "from billing import render_invoice\ndef test_invoice():\n    assert not render_invoice([])\n",
+        "test_billing.py": "from billing import render_invoice\ndef test_invoice():\n    render_invoice([])\n",
     }
     prompt = examiner.prompt(examiner.evidence(files), task="Invoices should be rendered with a total")
     assert "def render_invoice(lines):" in prompt

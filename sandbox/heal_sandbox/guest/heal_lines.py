@@ -17,7 +17,7 @@ MOST_CALLS = 1_000_000
 HOT_EVENTS = 20_000
 """A function that has run this many lines has shown its paths, and runs untraced from then on."""
 _FOLDER = "/tmp/.heal-lines"
-_EXPLAINERS = {"_call_reprcompare", "_saferepr", "_format_assertmsg", "safe_repr"}
+_EXPLAINERS = {"_call_reprcompare", "_saferepr", "_format_assertmsg", "safe_repr", "_get_first_non_fixture_func"}
 _STARTUP = """
 import sys
 sys.path.remove({folder!r})
@@ -37,6 +37,7 @@ class Lines:
         self.root = root
         self.ran: dict[str, set[int]] = collections.defaultdict(set)
         self.heat: dict[CodeType, int] = collections.defaultdict(int)
+        self.raised: set[tuple[str, int, str]] = set()
         self._calls = 0
         self._explaining = False
 
@@ -66,7 +67,7 @@ class Lines:
             path = _paths[code.co_filename] = self.path_of(code.co_filename)
         if path is not None:
             return self.enter(frame, path) if self.heat[code] < HOT_EVENTS else None
-        # To explain a failure pytest calls __repr__ and __eq__, which would seem to run in failing tests alone.
+        # pytest itself calls __repr__, __eq__ and __getattr__, which would seem to run in failing tests alone.
         self._explaining = code.co_name in _EXPLAINERS
         return self._while_explaining if self._explaining else None
 
@@ -82,11 +83,13 @@ class Lines:
         """The trace function for a frame of the project's."""
         ran, heat, code = self.ran[path], self.heat, frame.f_code
 
-        def on_event(frame: FrameType, event: str, _value: object) -> Any:
+        def on_event(frame: FrameType, event: str, value: Any) -> Any:
             if event == "line":
                 ran.add(frame.f_lineno or 0)
                 heat[code] += 1
                 frame.f_trace_lines = heat[code] < HOT_EVENTS
+            elif event == "exception":
+                self.raised.add((path, frame.f_lineno or 1, value[0].__name__))
             return frame.f_trace
 
         return on_event

@@ -14,7 +14,16 @@ import pytest
 from heal_lines import Lines, follow_child_processes
 
 NEAREST = 8
-_clock = functools.partial(time.perf_counter)
+_wall, _cpu = functools.partial(time.perf_counter), functools.partial(time.process_time)  # tests freeze the clock
+
+
+def _clock() -> float:
+    """Mostly CPU time, so that a busy machine takes much the same sample."""
+    return 0.75 * _cpu() + 0.25 * _wall()
+
+
+def _give_up(*_: object) -> None:
+    pytest.skip("the sample's time is up")
 
 
 class Probe:
@@ -52,7 +61,7 @@ class Probe:
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         if nodeid not in self.traced:
-            self.note(nodeid, self.lines.collect())
+            self.note(nodeid, {"lines": self.lines.collect(), "raised": sorted(self.lines.raised)})
             self.seconds -= _clock() - self.began
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
@@ -69,8 +78,8 @@ class Probe:
             return
         item.config.option.tbstyle = "no"  # pytest's tracebacks cost more than most tests do
         with contextlib.suppress(ValueError):  # off the main thread, a slow test runs to its end
-            signal.signal(signal.SIGALRM, lambda *_: pytest.skip("the sample's time is up"))
-            signal.setitimer(signal.ITIMER_REAL, self.seconds + 0.1)
+            signal.signal(signal.SIGALRM, _give_up)
+            signal.setitimer(signal.ITIMER_REAL, 2 * self.seconds + 0.1)
         with self.lines.following():
             yield
         signal.setitimer(signal.ITIMER_REAL, 0)

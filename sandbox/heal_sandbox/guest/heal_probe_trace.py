@@ -72,7 +72,6 @@ class Probe:
         with self.calls.following() if self.calls else contextlib.nullcontext():
             yield
 
-    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[Any]) -> None:
         if self.calls and call.excinfo and not self.variables:
             frames = (frame for frame, _ in reversed(list(traceback.walk_tb(call.excinfo.tb))))

@@ -7,7 +7,7 @@ import enum
 import itertools
 import types
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 from heal_failure import clip
 
@@ -16,6 +16,7 @@ MOST_ITEMS = 8
 _PLAIN = (bool, int, float, complex, type(None), range, slice)
 _BRACKETS: dict[Any, str] = {list: "[]", tuple: "()", set: "{}", frozenset: "{}", collections.deque: "[]"}
 _NAMED = (type, types.FunctionType, types.BuiltinFunctionType, types.GeneratorType, types.CoroutineType)
+_DULL_MODULES = ("_pytest", "unittest", "_io", "logging", "threading", "asyncio")
 _TRUSTED_MODULES = ("datetime", "decimal", "fractions", "pathlib", "re", "uuid", "ipaddress", "zoneinfo")
 
 
@@ -35,14 +36,20 @@ def message_of(error: BaseException) -> str:
     return sketch(error.args)
 
 
-def _sketch(value: Any, depth: int) -> str:
-    kind: Any = type(value)  # isinstance would ask a proxy for its __class__
+def _sketch(value: object, depth: int) -> str:
+    kind = type(value)  # isinstance would ask a proxy for its __class__
     if issubclass(kind, enum.Enum):
         return f"{kind.__name__}.{_fields(value)['_name_']}"
-    if kind in _PLAIN or kind.__module__.partition(".")[0] in _TRUSTED_MODULES:
+    if kind in _PLAIN:
         return repr(value)
     if issubclass(kind, _NAMED):
-        return f"<{value.__qualname__}>"
+        return f"<{cast(Any, value).__name__}>"
+    for ancestor in kind.__mro__:
+        package = ancestor.__module__.partition(".")[0]
+        if package in _TRUSTED_MODULES:
+            return ancestor.__repr__(value)
+        if package in _DULL_MODULES:
+            return f"<{kind.__name__}>"
     base: Any = next((b for b in (str, bytes, int, float, dict, *_BRACKETS) if issubclass(kind, b)), None)
     content = [_builtin(value, base, depth)] if base else []
     if kind is base:
@@ -60,13 +67,14 @@ def _builtin(value: Any, base: Any, depth: int) -> str:
         return "...".join(repr(base.__getitem__(value, end)) for end in ends)
     if base in (int, float):
         return base.__repr__(value)
-    if base is dict:
+    size: int = base.__len__(value)
+    if hasattr(base, "items"):
         items = (f"{_sketch(key, depth - 1)}: {_sketch(item, depth - 1)}" for key, item in base.items(value))
     else:
         items = (_sketch(item, depth - 1) for item in base.__iter__(value))
     opening, closing = _BRACKETS.get(base, "{}")
-    closing = "," * (base is tuple and base.__len__(value) == 1 and depth > 0) + closing
-    return opening + (_listed(items) if depth > 0 or not base.__len__(value) else "...") + closing
+    closing = "," * (closing == ")" and size == 1 and depth > 0) + closing
+    return opening + (_listed(items) if depth > 0 or not size else "...") + closing
 
 
 def _fields(value: Any) -> dict[str, Any]:
