@@ -33,14 +33,11 @@ class Conversation:
     folded: int = 0
     """How many of the oldest steps are only summarised."""
 
-    def fit(self, characters: int) -> None:
-        """Folding many steps at once, and seldom, keeps the provider's cache good in between."""
-        if sum(step.size for step in self.steps[self.folded :]) > characters:
-            self.folded = len(self.steps) - 1
-
     def messages(self, characters: int) -> list[Message]:
         """What follows the opening. If the newest step alone takes more than `characters`, it is cut too."""
-        self.fit(characters)
+        # Folding many steps at once, and seldom, keeps the provider's cache good in between.
+        if sum(step.size for step in self.steps[self.folded :]) > characters:
+            self.folded = len(self.steps) - 1
         old, recent = self.steps[: self.folded], self.steps[self.folded :]
         summary = [Message("user", render("folded", steps=old, clip=self.clip, limit=FOLDED_SAID))] if old else []
         messages = [*summary, *(message for step in recent for message in self._whole(step, characters))]

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from heal.agent import guidance
 from heal.agent.brief import Brief, Strategy
@@ -10,8 +10,9 @@ from heal.agent.memory import LONGEST_FACTS, Fix
 from heal.agent.models.chat import Message, Profile
 from heal.agent.reading import Line, Reader, ToolError, whole_word
 from heal.agent.tools import Answer
+from heal.evidence.causes import Cause
 from heal.evidence.diagnostic import Source, shorten
-from heal.evidence.pack import CHARACTERS_PER_TOKEN, USUAL_TOKENS, pack
+from heal.evidence.pack import CHARACTERS_PER_TOKEN, MOST_CAUSES, USUAL_TOKENS, Evidence, pack
 from heal_observe.recorder import Recorder
 from heal_prompts import render
 
@@ -57,7 +58,8 @@ class Opener:
             evidence = render("fix", brief=brief, test_file=test_file, clip=clip)
         else:
             tokens = int(min(EVIDENCE_TOKENS[brief.strategy], profile.window // 3) * share)
-            evidence = render("evidence", task=brief.task, pack=pack(brief.evidence, tokens, brief.task), shorten=clip)
+            packed = pack(_with_masked_failures(brief.evidence, self.mask), tokens, brief.task)
+            evidence = render("evidence", task=brief.task, pack=packed, shorten=clip)
         suspects = [suspect.definition for suspect in brief.evidence.suspects]
         functions = [suspect for suspect in suspects if suspect.is_function][:3]
         ask = render(
@@ -79,7 +81,7 @@ class Opener:
     def _background(self, brief: Brief, suspects: list[str], clip: Callable[[str, int], str], room: int) -> str:
         """From the project as it came, so that no patch can write its own instructions."""
         evidence = brief.evidence
-        reader, causes = Reader(evidence.tree.original, self.mask), evidence.causes[:3]
+        reader, causes = Reader(evidence.tree.original, self.mask), evidence.causes[:MOST_CAUSES]
         named = (word.strip("`'\".,:;()") for word in (brief.task or "").split())
         tests = (evidence.suite.path_of(cause.test) for cause in causes)
         paths = [*suspects, *tests, *(word for word in named if word in reader.tree.snapshot.files)]
@@ -107,6 +109,16 @@ class Opener:
             return list(itertools.islice(uses, MOST_USES))
         except ToolError:
             return []
+
+
+def _with_masked_failures(evidence: Evidence, mask: Callable[[str], str]) -> Evidence:
+    """Since the pack cuts them to size."""
+
+    def masked(cause: Cause) -> Cause:
+        texts = {name: mask(getattr(cause.failure, name)) for name in ("message", "text", "output")}
+        return replace(cause, failure=cause.failure.model_copy(update=texts))
+
+    return replace(evidence, causes=list(map(masked, evidence.causes)))
 
 
 def _test_file(brief: Brief, mask: Callable[[str], str]) -> guidance.Guide | None:

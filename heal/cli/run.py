@@ -30,6 +30,9 @@ EMPTY_ANSWER: dict[str, Any] = {
     "fixed": [],
     "flaky": [],
     "unverified": [],
+    "findings": [],
+    "changed_lines": {},
+    "test_edits": [],
     "patch": None,
     "report": None,
     "events": None,
@@ -117,6 +120,11 @@ def answer(result: "Result", folder: "RunFolder") -> dict[str, Any]:
     paths = {"patch": folder.patch, "report": folder.report, "events": folder.events}
     return {
         **result.model_dump(mode="json", include={"status", "reason", "run_id", "sandbox", "fixed", "flaky"}),
+        **result.model_dump(mode="json", include={"changed_lines", "test_edits"}),
+        "findings": [
+            {"rule": d.rule, "code": d.code, "file": d.path, "line": d.line, "test": d.test, "message": d.message}
+            for d in result.findings
+        ],
         "iterations": len(result.iterations),
         "unverified": list(result.unverified),
         **{name: str(path) if path.exists() else None for name, path in paths.items()},
