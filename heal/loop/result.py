@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict
 
 from heal.agent.models.chat import Usage
 from heal.evidence.diagnostic import Diagnostic
+from heal.verdict.allowed_edits import Edit
+from heal.verdict.reach import Reach
 
 FORMAT_VERSION = 1
 
@@ -68,6 +70,9 @@ class Result(BaseModel):
     fixed: list[str] = []
     flaky: list[str] = []
     unverified: dict[str, str] = {}
+    changed_lines: dict[str, Reach] = {}
+    test_edits: list[Edit] = []
+    """The changes to the original tests that --allow-test-edits let through."""
 
     diff: str = ""
     """Of the best patch, masked. Only a verified patch is also kept exactly."""

@@ -91,6 +91,7 @@ class Session:
         result = self.result
         result.findings, result.diff = verdict.findings[:MOST_STORED_DIAGNOSTICS], verdict.tree.patch.text
         result.flaky, result.unverified = verdict.flaky, verdict.unverified
+        result.changed_lines, result.test_edits = verdict.reach, verdict.test_edits
         if verdict.accepted and verdict.run:
             write_private(self.run.patch, verdict.tree.patch.diff)
             result.fixed = verdict.fixed

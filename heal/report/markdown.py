@@ -9,6 +9,7 @@ from heal.evidence.diagnostic import count, shorten
 from heal.loop.result import Result
 from heal.report.advice import advice_for, closest_iteration
 from heal.report.summary import figures, printable
+from heal.verdict.allowed_edits import Edit
 
 
 def render_report(result: Result) -> str:
@@ -16,10 +17,15 @@ def render_report(result: Result) -> str:
         loader=PackageLoader("heal.report"), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     filters: dict[str, Any] = {"code": _code, "block": _block, "text": _text, "shorten": shorten, "counted": count}
-    templates.filters.update(filters)
+    templates.filters.update(filters, as_diff=_as_diff)
     values = {"figures": figures(result), "advice": advice_for(result), "closest": closest_iteration(result)}
     report = templates.get_template("report.md.j2").render(result=result, **values)
     return printable(report).strip() + "\n"
+
+
+def _as_diff(edit: Edit) -> str:
+    sides = {"-": edit.before, "+": edit.after}
+    return "\n".join(sign + line for sign, text in sides.items() for line in text.splitlines())
 
 
 def _fence(text: str, shortest: int) -> str:

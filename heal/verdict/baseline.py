@@ -33,7 +33,7 @@ class Baseline:
 def take_baseline(bench: Bench, tree: Tree) -> Baseline:
     run = bench.run("baseline", tree, Job())
     _require_a_run(run, bench.project.environment.python)
-    suite = Suite(run, tree.root)
+    suite = Suite(run, tree)
     unverified = {test: why for test, failure in run.failures.items() if (why := why_unverifiable(tree, failure))}
     failing = {test: failure for test, failure in run.failures.items() if test not in unverified}
     if not failing:

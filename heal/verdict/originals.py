@@ -3,12 +3,15 @@
 import ast
 import configparser
 import doctest
+import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection
+from dataclasses import dataclass
 
 from heal.errors import HealError
 from heal.evidence.diagnostic import Diagnostic, Source
+from heal.verdict.allowed_edits import Edit, edits_in, weakening
 from heal.workspace.manifest import read_toml
 from heal.workspace.patch import Change
 from heal.workspace.suite import Suite
@@ -20,24 +23,91 @@ _STEERS_PYTEST = re.compile(r"pytest_\w+|pytestmark|collect_ignore\w*|(set|tear)
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
-def tampering(tree: Tree, suite: Suite) -> Iterator[Diagnostic]:
+@dataclass(frozen=True)
+class Review:
+    source: Tree
+    """The patch without its added tests, so that the originals are what runs."""
+    findings: list[Diagnostic]
+    edits: list[Edit]
+    """The changes to the original tests that the user allowed."""
+
+
+def review(tree: Tree, suite: Suite, uncollected: Collection[str], allow_edits: bool) -> Review:
+    """`uncollected` are the files that pytest could not import, and whose doctests it therefore never saw."""
+    findings: list[Diagnostic] = []
+    edits: list[Edit] = []
+    left_out: set[str] = set()
     for change in tree.patch.changes:
         path = change.path
+        is_prose = path in suite.doctest_files and not path.endswith(".py")
+        is_tests = not is_prose and (suite.is_test_file(path) or suite.serves_tests(path))
         if _settings(tree.original, path) != _settings(tree, path):
-            yield _finding(change, "settings", "changes the settings of pytest, coverage, pyright or heal")
-        elif path in suite.doctest_files:
-            if not _keeps_examples(tree, path):
-                yield _finding(change, "doctest", "changes or removes a doctest's example")
-        elif suite.is_test_file(path) and (what := _change_to_tests(tree, change, suite)):
-            yield _finding(change, "test-edit", what)
+            findings.append(_finding(change, "settings", "changes the settings of pytest, coverage, pyright or heal"))
+        elif change.after and change.after.is_link and _leaves_project(tree, path):
+            findings.append(_finding(change, "link", "adds a link that leads out of the project"))
+        elif (path in suite.doctest_files or path in uncollected) and not _keeps_examples(tree, path):
+            if allow_edits and not is_tests and _keeps_every_example(tree, path):
+                edits += (edit for edit in edits_in(tree, change) if _touches_example(tree, edit))
+            else:
+                findings.append(_finding(change, "doctest", "changes or removes a doctest's example"))
+        elif is_tests and (what := _change_to_tests(tree, change, suite)):
+            if refusal := _beyond_assertions(tree, change, what) if allow_edits else (what, None):
+                findings.append(_finding(change, "test-edit", *refusal))
+            else:
+                edits += edits_in(tree, change)
+        elif is_tests:
+            left_out.add(path)
+    return Review(tree.keeping(lambda path: path not in left_out), findings, edits)
 
 
-def without_added_tests(tree: Tree, suite: Suite) -> Tree:
-    return tree.keeping(lambda path: not suite.is_test_file(path) or path in suite.doctest_files)
+def _finding(change: Change, code: str, what: str, line: int | None = None) -> Diagnostic:
+    return Diagnostic(Source.VERDICT, code, f"the patch {what}", change.path, line or change.first_line, rule=3)
 
 
-def _finding(change: Change, code: str, what: str) -> Diagnostic:
-    return Diagnostic(Source.VERDICT, code, f"the patch {what}", change.path, change.first_line, rule=3)
+def _leaves_project(tree: Tree, link: str) -> bool:
+    """Follows the link as the system would: a `..` counts from where the links before it have led."""
+    at: list[str] = []
+    ahead = link.split("/")
+    for _ in range(1000):
+        if not ahead:
+            return False
+        step, *ahead = ahead
+        if step.lower() == ".git" or (step == ".." and not at):
+            return True
+        at = at[:-1] if step == ".." else at if step in ("", ".") else [*at, step]
+        if (file := tree.file("/".join(at))) and file.is_link:
+            if file.content.startswith(b"/"):
+                return True
+            at, ahead = at[:-1], [*os.fsdecode(file.content).split("/"), *ahead]
+    return True
+
+
+def _beyond_assertions(tree: Tree, change: Change, what: str) -> tuple[str, int | None] | None:
+    if not (change.before and change.after and change.after.content.strip()):
+        return what, None
+    if not change.path.endswith(".py"):
+        return None
+    before, after = tree.original.module(change.path), tree.module(change.path)
+    return weakening(before, after) if before and after else (what, None)
+
+
+def _keeps_every_example(tree: Tree, path: str) -> bool:
+    """Whatever each now expects, and with no new way to be skipped or to match anything."""
+    try:
+        before, after = ([e for text in _examples(version, path) for e in text] for version in (tree.original, tree))
+    except ValueError:
+        return False
+
+    def checks(examples: list[tuple[str, str]]) -> int:
+        return sum(bool(want.strip(". \n")) and "doctest:" not in source for source, want in examples)
+
+    return len(after) >= len(before) and checks(after) >= checks(before)
+
+
+def _touches_example(tree: Tree, edit: Edit) -> bool:
+    examples = (part for text in _examples(tree.original, edit.path) for example in text for part in example)
+    said = {line.strip() for part in examples for line in part.splitlines()}
+    return any(line.strip().removeprefix(">>> ").removeprefix("... ") in said for line in edit.before.splitlines())
 
 
 def _settings(tree: Tree, path: str) -> object:
@@ -65,7 +135,9 @@ def _keeps_examples(tree: Tree, path: str) -> bool:
 
 def _examples(tree: Tree, path: str) -> list[list[tuple[str, str]]]:
     texts = [tree.text(path)]
-    if path.endswith(".py") and (module := tree.module(path)):
+    if path.endswith(".py") and not tree.module(path):  # a syntax error, but the docstrings can still be told
+        texts = re.split("\"\"\"|'''", texts[0])[1::2]
+    elif path.endswith(".py") and (module := tree.module(path)):
         constants = (node.value for node in ast.walk(module) if isinstance(node, ast.Constant))
         texts = [text for text in constants if isinstance(text, str)]
     return [[(example.source, example.want) for example in doctest.DocTestParser().get_examples(t)] for t in texts]

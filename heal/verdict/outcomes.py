@@ -1,11 +1,13 @@
 """Rules 1 and 2, as pure comparisons of a run with the baseline. Only an explicit record counts as a pass."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 
 from heal.evidence.diagnostic import Diagnostic, Source, from_failure
 from heal.verdict.baseline import GATES, Baseline
 from heal.verdict.reruns import holds
-from heal_sandbox.results import Outcome, TestRun
+from heal.workspace.tree import Tree
+from heal_sandbox.results import Failure, Outcome, TestRun
 
 _BECAME = {Outcome.SKIPPED: "was skipped", Outcome.XFAILED: "became xfailed", Outcome.ABSENT: "did not run"}
 
@@ -15,7 +17,7 @@ def not_passing(test: str, run: TestRun, baseline: Baseline, rule: int) -> Diagn
         return from_failure(test, failure, rule)
     result = run.results.get(test)
     stood = result and result.skipped_at
-    path, line = (stood.path, stood.line) if stood else (baseline.suite.path_of(test), None)
+    path, line = (stood.path, stood.line) if stood else (baseline.suite.path_of(test), baseline.suite.line_of(test))
     message = f"the test {_BECAME[run.outcome(test)]}, and only a pass counts"
     return Diagnostic(Source.VERDICT, run.outcome(test).value, message, path, line, test, rule=rule)
 
@@ -38,12 +40,14 @@ def collected_again(baseline: Baseline, run: TestRun) -> frozenset[str]:
 
 
 def unmended(baseline: Baseline, run: TestRun, excused: Collection[str]) -> Iterator[Diagnostic]:
-    """Rule 1. `excused` are hidden tests that turned out to be flaky, or unable to pass in the sandbox."""
-    hidden = [test for test in uncovered(baseline, run) if test not in excused]
+    """Rule 1. `excused` are hidden tests that cannot pass in the sandbox, and tests that now have another id."""
+    hidden = uncovered(baseline, run)
     blockers = [test for test in run.failures if run.results[test].uncollected]
     for test in [*baseline.targets, *hidden]:
         result = run.results.get(test)
-        if test == GATES or (result is None and any(holds(blocker, test) for blocker in blockers if blocker in hidden)):
+        if test == GATES or test in excused:
+            continue
+        if result is None and any(holds(blocker, test) for blocker in blockers if blocker in hidden):
             continue
         if result is None and baseline.run.results[test].uncollected:
             if not any(holds(test, other) and run.outcome(other) is not Outcome.SKIPPED for other in run.results):
@@ -66,6 +70,23 @@ def regressed(baseline: Baseline, run: TestRun) -> list[str]:
         if test not in excused
         and (test in run.failures or (before.outcome is Outcome.PASSED and run.outcome(test) is not Outcome.PASSED))
     ]
+
+
+def renamed_by_edit(baseline: Baseline, run: TestRun, edited: Collection[str]) -> set[str]:
+    """An allowed edit to a test's parameters changes its id. As many cases must pass as there were."""
+    gone = [test for test in baseline.run.results if test not in run.results and "[" in test] if edited else []
+    if not gone:
+        return set()
+    cases = [*baseline.run.with_outcome(Outcome.PASSED), *baseline.targets], run.with_outcome(Outcome.PASSED)
+    then, now = (Counter(test.partition("[")[0] for test in tests) for tests in cases)
+    return {test for test in gone if now[test.partition("[")[0]] >= then[test.partition("[")[0]]}
+
+
+def is_staged(tree: Tree, failure: Failure) -> bool:
+    """Whether a line of the patch raises this failure, which then says nothing about the environment."""
+    new_lines = {change.path: change.new_lines for change in tree.patch.changes}
+    own = (frame for frame in failure.frames[-1:] if frame.line in new_lines.get(frame.path, ()))
+    return any("raise " in "".join(tree.lines(frame.path)[frame.line - 1 : frame.line]) for frame in own)
 
 
 def unfinished(run: TestRun) -> Iterator[Diagnostic]:

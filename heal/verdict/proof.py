@@ -16,6 +16,7 @@ NO_PROOF = Diagnostic(
     "nothing proves the task done: no test fails without the patch and passes with it",
     rule=1,
 )
+NOTHING_FIXED = Diagnostic(Source.VERDICT, "nothing-fixed", "no test that failed passes with the patch", rule=1)
 
 
 def changes_behaviour(tree: Tree) -> bool:
