@@ -51,7 +51,7 @@ def provision(settings: Settings, tree: Tree, masker: Masker, say: Say) -> tuple
 
 def secrets_in(settings: Settings) -> list[str]:
     """The values that --env and --service give to secret-named variables."""
-    secrets = secret_values(dict(spec.partition("=")[::2] for spec in settings.env))
+    secrets = secret_values({name: value for name, _, value in (spec.partition("=") for spec in settings.env)})
     for spec in settings.service:
         with contextlib.suppress(ValueError):  # provision says what is wrong with it
             secrets += secret_values(parse_service(spec).variables)

@@ -206,7 +206,7 @@ def _from_setup_cfg(tree: Tree, path: str) -> _Project:
         dependencies=lists("options").get("install_requires", []),
         optional_dependencies=lists("options.extras_require"),
         entry_points={
-            group: dict(line.replace(" ", "").partition("=")[::2] for line in lines)
+            group: dict(re.findall(r"(\S+?)\s*=\s*(\S+)", "\n".join(lines)))
             for group, lines in lists("options.entry_points").items()
         },
     )

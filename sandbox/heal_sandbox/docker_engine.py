@@ -19,7 +19,7 @@ from docker.types import LogConfig, Mount
 from requests import RequestException
 
 from heal_sandbox.attached import Attached
-from heal_sandbox.isolation import SYSTEM_FILES, USER_ID, Cell, Limits, Process, SandboxError
+from heal_sandbox.isolation import HOSTS, SYSTEM_FILES, USER_ID, Cell, Limits, Process, SandboxError
 from heal_sandbox.janitor import LABEL, janitor
 from heal_sandbox.services import Service
 
@@ -81,10 +81,14 @@ class Docker:
 
     def _create(self, cell: Cell, label: str) -> str:
         limits = cell.limits
+        # Without Docker's network set-up a container starts sooner, but its /etc/hosts is empty.
+        bare = not (cell.image or cell.has_neighbours)
+        read_only = {**cell.read_only, "/etc/hosts": str(HOSTS)} if bare else cell.read_only
         scratch = f"rw,exec,nosuid,nodev,size={limits.disk},mode=755,uid={USER_ID},gid={USER_ID}"
         walls = self.api.create_host_config(
             auto_remove=True,
             network_mode="none",
+            extra_hosts={"heal": "127.0.0.1"},
             read_only=True,
             cap_drop=["ALL"],
             security_opt=["no-new-privileges"],
@@ -96,7 +100,7 @@ class Docker:
             cpu_quota=100_000 * min(os.cpu_count() or 1, 8),
             shm_size=limits.disk,
             tmpfs=dict.fromkeys(cell.scratch, scratch),
-            mounts=[Mount(path, source, type="bind", read_only=True) for path, source in _readable(cell.read_only)],
+            mounts=[Mount(path, source, type="bind", read_only=True) for path, source in _readable(read_only)],
             log_config=LogConfig(type="none"),
         )
         return self.api.create_container(
@@ -106,8 +110,7 @@ class Docker:
             hostname="heal",
             working_dir="/",
             stdin_open=True,
-            # This starts faster, but leaves /etc/hosts to the image.
-            network_disabled=not (cell.image or cell.has_neighbours),
+            network_disabled=bare,
             healthcheck=NO_HEALTH_CHECK,
             use_config_proxy=False,
             labels={LABEL: label},

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from heal_sandbox.services import Service
@@ -11,12 +12,13 @@ from heal_sandbox.services import Service
 GIB = 1 << 30
 SEND_SECONDS = 300
 HOME = "/heal/home"
+HOSTS = Path(__file__).with_name("guest") / "hosts"
 # Files that only their owner can read must stay readable, so an ordinary user keeps their id.
 USER_ID = os.getuid() or 1000
 SYSTEM_FILES = {
     "/etc/passwd": f"root:x:0:0::/root:/bin/sh\nheal:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\n",
     "/etc/group": f"root:x:0:\nheal:x:{USER_ID}:\n",
-    "/etc/hosts": "127.0.0.1 localhost heal\n::1 localhost\n",
+    "/etc/hosts": HOSTS.read_text(),
     "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
 }
 

@@ -125,6 +125,8 @@ class Runner(contextlib.ExitStack):
         self._send(
             {
                 "python": environment.python,
+                "root": project.root,
+                "folder": project.folder,
                 "variables": variables | environment.variables,
                 "scratch": [*scratch, "/dev/shm"],
                 "mounts": list(read_only),

@@ -51,6 +51,11 @@ def test_the_hosts_listeners_are_out_of_reach(runner):
     assert said.split() == ["True", "True", "[]"]
 
 
+def test_localhost_and_the_machines_own_name_resolve(runner):
+    script = "import socket; print(socket.gethostbyname('localhost'), socket.gethostbyname(socket.gethostname()))"
+    assert say(runner, script) == "127.0.0.1 127.0.0.1"
+
+
 def test_the_hosts_files_and_variables_are_not_there(runner, tmp_path):
     (tmp_path / "private").write_text("on the host")
     script = f"""

@@ -7,6 +7,7 @@ import uuid
 
 import pytest
 
+from heal_sandbox import images
 from heal_sandbox.docker_engine import Docker
 from heal_sandbox.images import prune_images
 from heal_sandbox.isolation import SandboxError
@@ -50,7 +51,9 @@ def docker(*arguments):
     return subprocess.check_output(["docker", *arguments])
 
 
-def test_an_image_is_built_from_the_lock_reused_free_of_credentials_and_pruned(project, base_image, wheels):
+def test_an_image_is_built_from_the_lock_reused_free_of_credentials_and_pruned(
+    project, base_image, wheels, monkeypatch
+):
     password = uuid.uuid4().hex
     pip = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(wheels), "PIP_INDEX_URL": f"https://me:{password}@index.invalid"}
     pins = {"colour": "1.0", f"unused-{uuid.uuid4().hex}": "1"}  # no earlier test has built this
@@ -73,9 +76,12 @@ def test_an_image_is_built_from_the_lock_reused_free_of_credentials_and_pruned(p
     deadline = time.monotonic() + 30
     while docker("ps", "-aq", "--filter", f"ancestor={image}") and time.monotonic() < deadline:
         time.sleep(0.1)
-    assert name not in prune_images(older_than=3600, dry_run=True)
-    assert name in prune_images(older_than=0, dry_run=True)
-    docker("rmi", "--no-prune", name)
+    monkeypatch.setattr(images, "REPOSITORY", f"heal-test-{password}")  # to spare this machine's real ones
+    docker("tag", name, f"{images.REPOSITORY}:1")
+    docker("rmi", name)
+    assert prune_images(older_than=3600) == []
+    assert prune_images(older_than=0) == [f"{images.REPOSITORY}:1"]
+    assert not docker("images", "-q", images.REPOSITORY)
 
 
 def test_a_dependency_that_cannot_be_had_is_named(project, base_image, wheels):

@@ -92,7 +92,7 @@ def test_no_service_outlives_a_killed_heal(project, base_image):
 
     def alive():
         containers = subprocess.check_output(["docker", "ps", "-a", "--no-trunc"], text=True).count(mark)
-        processes = subprocess.run(["pgrep", "-f", f"^sleep 77 0.{int(mark, 16)}"], capture_output=True).stdout
+        processes = subprocess.run(["pgrep", "-f", f"^[a-z/]*sleep 77 0.{int(mark, 16)}"], capture_output=True).stdout
         return containers, len(processes.split())
 
     def becomes(state):

@@ -22,7 +22,8 @@ def libc() -> Any:
 class Changes:
     """Each file has a watch of its own: its folder's would miss a write through a hard link."""
 
-    def __init__(self) -> None:
+    def __init__(self, working_folder: str) -> None:
+        self.prefix = working_folder
         self.paths: dict[int, str] = {}
         self.queue = -1
         with contextlib.suppress(ImportError, OSError), open("/proc/sys/fs/inotify/max_user_watches") as limit:
@@ -34,7 +35,7 @@ class Changes:
         if self.queue < 0:
             return
         events = _ATTRIBUTES | (_ENTRIES if is_folder else _WRITTEN)
-        number = self.libc.inotify_add_watch(self.queue, os.fsencode(path), events)
+        number = self.libc.inotify_add_watch(self.queue, os.fsencode(path.removeprefix(self.prefix)), events)
         self.paths[number] = path
         if number < 0 or len(self.paths) > self.room:
             os.close(self.queue)

@@ -15,8 +15,11 @@ def _stamp(status: os.stat_result) -> tuple[int, ...]:
 
 
 class Scratch:
-    def __init__(self, roots: list[str], mounts: list[str]) -> None:
-        self.changes = Changes()
+    def __init__(self, project: str, roots: list[str], mounts: list[str]) -> None:
+        # Where the root folder is on FUSE, as under rootless Docker, each absolute path costs a round trip.
+        os.chdir(project)
+        self.prefix = f"{project}/"
+        self.changes = Changes(self.prefix)
         self.held: dict[str, dict[str, tuple[int, ...]]] = {}
         """By folder and name, the stamp of each entry that belongs there."""
         self.fixed = {*roots, *mounts}
@@ -29,12 +32,13 @@ class Scratch:
     def put(self, path: str, mode: int, modified: float, content: bytes) -> None:
         if self._holds(path):
             self.remove(path)
+        near = path.removeprefix(self.prefix)
         if stat.S_ISLNK(mode):
-            os.symlink(os.fsdecode(content), path)
+            os.symlink(os.fsdecode(content), near)
         elif stat.S_ISDIR(mode):
-            os.makedirs(path, exist_ok=True)
+            os.makedirs(near, exist_ok=True)
         else:
-            with open(path, "wb", buffering=0) as file:
+            with open(near, "wb", buffering=0) as file:
                 while content:
                     content = content[file.write(content) :]
                 os.chmod(file.fileno(), stat.S_IMODE(mode))
@@ -90,7 +94,7 @@ class Scratch:
 
     def _hold(self, path: str) -> None:
         folder, _, name = path.rpartition("/")
-        status = os.lstat(path)
+        status = os.lstat(path.removeprefix(self.prefix))
         self.held.get(folder, {})[name] = _stamp(status)
         if stat.S_ISDIR(status.st_mode):
             self._hold_folder(path)

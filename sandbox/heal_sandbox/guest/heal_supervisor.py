@@ -32,6 +32,7 @@ class Zygote:
             try:
                 for source, target in ((theirs.fileno(), 0), (their_output, 1), (their_output, 2)):
                     os.dup2(source, target)
+                os.chdir(setup["folder"])  # a relative PYTHONPATH is read from here
                 _limit(setup["limits"])
                 variables = {**os.environ, **setup["variables"], "PYTHONHASHSEED": str(seed)}
                 os.execvpe(setup["python"], [setup["python"], "/heal/code/heal_zygote.py"], variables)
@@ -75,7 +76,9 @@ def _remove_shared_memory() -> None:
 class Supervisor:
     def __init__(self, setup: dict[str, Any]) -> None:
         self.setup = setup
-        self.scratch = Scratch([*setup["scratch"], *filter(os.path.isdir, ["/dev/mqueue"])], setup["mounts"])
+        self.scratch = Scratch(
+            setup["root"], [*setup["scratch"], *filter(os.path.isdir, ["/dev/mqueue"])], setup["mounts"]
+        )
         self.zygotes: dict[int, Zygote] = {}
 
     def put(self, path: str, mode: int, modified: float, size: int) -> None:
