@@ -9,7 +9,11 @@ def letter(score: float) -> str:
 
 
 def median(scores: list[float]) -> float:
-    """Return the middle score, or the mean of the two middle scores if their number is even."""
+    """Return the median of the scores, which may come in any order.
+
+    With an odd number of scores it is the middle one.
+    With an even number it is the mean of the two in the middle.
+    """
     ordered = sorted(scores)
     middle = len(ordered) // 2
     if len(ordered) % 2 == 1:

@@ -1,7 +1,7 @@
 """How heal talks to a small model: it is asked for the body of one function, in a few different ways by turns.
 
-Such a model cannot keep to an edit format, and shown faulty code it mostly copies it. So its reply is begun for it,
-up to the end of the docstring, and most asks hide the faulty body.
+Such a model cannot keep to an edit format, and shown faulty code it tends to copy the fault. So its reply is begun
+for it, up to the end of the docstring, and some asks hide the faulty body.
 """
 
 import ast
@@ -11,7 +11,7 @@ import sys
 import tokenize
 from contextlib import suppress
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, auto
 
 from heal.agent.models.chat import Message, Request
 from heal_prompts import render
@@ -30,37 +30,37 @@ class RewriteTask:
 
 
 class _Ask(Enum):
-    FIX = "fix"
-    AFRESH = "afresh"
-    AFRESH_WITH_TEST = "afresh with the test"
+    FIX = auto()
+    """Shows the faulty body and the failure."""
+    AFRESH = auto()
+    """Shows only the signature and the docstring."""
+    AFRESH_WITH_TEST = auto()
 
 
-_LADDER = ((_Ask.FIX, 0.0), (_Ask.AFRESH, 0.0), (_Ask.AFRESH_WITH_TEST, 0.0), (_Ask.AFRESH, 0.7))
+# Writing afresh fixes more and costs less, but it keeps only the behaviour that a docstring or a test spells out.
+_WELL_DESCRIBED = (_Ask.AFRESH, _Ask.FIX, _Ask.AFRESH_WITH_TEST), (_Ask.AFRESH, _Ask.AFRESH, _Ask.FIX)
+_BARELY_DESCRIBED = (_Ask.FIX, _Ask.AFRESH_WITH_TEST), (_Ask.FIX, _Ask.FIX, _Ask.AFRESH_WITH_TEST)
+_WARM = 0.8
 # The end of the code block, and the examples that small models add below a function. Some servers take only four.
 _STOP = ("```\n", "\n\n#", "\nprint(", "\n\ndef test")
 _TEST_CHARACTERS, _FAILURE_CHARACTERS, _CONTEXT_CHARACTERS = 600, 400, 1200
 
 
 def request(task: RewriteTask, sample: int) -> Request:
-    """The ask for sample 0, 1, 2... of one function."""
-    ask, temperature = _LADDER[sample % len(_LADDER)]
-    if sample >= len(_LADDER):
-        temperature = 0.8
-    return _request(task, ask, temperature, sample)
-
-
-def _request(task: RewriteTask, ask: _Ask, temperature: float, sample: int) -> Request:
+    """The ask for sample 0, 1, 2... of one function: each greedy ask once, then warm ones by turns."""
     old = _Function.parse(task.function)
-    test = _first_lines(task.test, _TEST_CHARACTERS)
+    greedy, warm = _WELL_DESCRIBED if len(old.head) - len(old.signature) >= len(old.body) else _BARELY_DESCRIBED
+    ask = greedy[sample] if sample < len(greedy) else warm[(sample - len(greedy)) % len(warm)]
     if ask is _Ask.FIX:
         failure = task.failure[:_FAILURE_CHARACTERS]
-        question = render("rewrite_fix", function=old.signature + old.body, test="", failure=failure)
+        question = render("rewrite_fix", function=old.signature + old.body, failure=failure)
     else:
-        question = render("rewrite_afresh", name=old.node.name, test=test if ask is _Ask.AFRESH_WITH_TEST else "")
+        test = _first_lines(task.test, _TEST_CHARACTERS) if ask is _Ask.AFRESH_WITH_TEST else ""
+        question = render("rewrite_afresh", name=old.node.name, test=test)
     return Request(
         [Message("system", render("rewrite_system")), Message("user", question)],
         max_tokens=128 + len(old.body) // 2,
-        temperature=temperature,
+        temperature=0.0 if sample < len(greedy) else _WARM,
         prefill=render("rewrite_prefill", context=_first_lines(task.context, _CONTEXT_CHARACTERS), head=old.head),
         stop=_STOP,
         seed=sample,

@@ -41,6 +41,14 @@ def test_some_asks_show_the_faulty_body_with_the_failure_and_others_hide_it():
     assert any(BODY.strip() not in ask for ask in asks)
 
 
+def test_the_body_is_hidden_at_first_only_if_the_docstring_says_enough():
+    terse = replace(TASK, function=TASK.function.replace("The area in m², or other units.", "Area."))
+    full = replace(TASK, function=TASK.function.replace("The area", "The width times the height, which is the area"))
+
+    assert BODY in said(request(terse, 0))
+    assert BODY not in said(request(full, 0))
+
+
 def test_no_greedy_ask_is_made_twice():
     asks = [request(TASK, sample) for sample in range(30)]
     greedy = [said(ask) for ask in asks if ask.temperature == 0]
@@ -111,6 +119,7 @@ def test_a_function_without_a_docstring_is_rewritten_from_its_colon(source):
     assert continued("\n    return 1", RewriteTask(source, "", "")) == "async def one():\n    return 1\n"
 
 
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(
     st.lists(
