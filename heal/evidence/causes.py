@@ -19,7 +19,7 @@ from heal_sandbox.spans import Trace, spectra_of, traces_of
 
 MOST_TRACED = 4
 HANG_TRACE_SECONDS = 1.0
-SAMPLE_SECONDS = 0.2
+SAMPLE_SECONDS = 0.25
 MOST_SAMPLED = 80
 MOST_SAMPLED_FAILURES = 12
 ENOUGH_NEIGHBOURS = 20
@@ -70,7 +70,12 @@ def observe(
     causes = [
         Cause(test, failures[test], tuple(alike), traces.get(test), test in passed, routine) for test, *alike in groups
     ]
-    return causes, Spectra(failing, [spectrum.lines for spectrum in passing])
+    once = {
+        path: lines - sampled[test].lines.get(path, frozenset())
+        for test in traces.keys() & sampled.keys()
+        for path, lines in traces[test].lines.items()
+    }
+    return causes, Spectra(failing, [spectrum.lines for spectrum in passing], once)
 
 
 def _grouped(failures: Mapping[str, Failure], suite: Suite) -> list[list[str]]:

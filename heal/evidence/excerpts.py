@@ -77,7 +77,7 @@ class Selection:
         for _, run in itertools.groupby(enumerate(sorted(shown)), key=lambda pair: pair[1] - pair[0]):
             numbers = [number for _, number in run]
             lines = (text[number - 1] for number in numbers)
-            clipped = (line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]}⋮" for line in lines)
+            clipped = (line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]}...⋮" for line in lines)
             yield Stretch(numbers[0], numbers[-1], "\n".join(clipped))
 
 

@@ -4,7 +4,9 @@ import collections
 import functools
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+SET_UP_SHARE = 0.5
 
 Ran = Mapping[str, frozenset[int]]
 """By path, the lines that one test ran."""
@@ -14,6 +16,8 @@ Ran = Mapping[str, frozenset[int]]
 class Spectra:
     failing: Mapping[str, Ran]
     passing: Sequence[Ran]
+    once: Ran = field(default_factory=dict[str, frozenset[int]])
+    """What the first test ran but, when repeated, did not: lazy set-up, which any first test would have run."""
 
     def suspicion(self, tests: Sequence[str]) -> dict[str, dict[int, float]]:
         """By path and line, from 0 to 1: Ochiai's measure for the tests of one cause.
@@ -27,7 +31,8 @@ class Spectra:
             for line, count in counts.items():
                 alone = count / math.sqrt(len(own) * (count + passed[line]))
                 together = failed[line] / math.sqrt(len(self.failing) * (failed[line] + passed[line]))
-                scores[path][line] = (2 * alone + together) / 3
+                share = SET_UP_SHARE if line in self.once.get(path, ()) else 1
+                scores[path][line] = share * (2 * alone + together) / 3
         return scores
 
     @functools.cached_property

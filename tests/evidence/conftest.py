@@ -23,7 +23,7 @@ class Examiner:
     def evidence(self, files, timeout=20):
         tree = self.with_files(files)
         run = self.bench.run("baseline", tree, Job(timeout=timeout))
-        return gather(self.bench, tree, Suite(run, tree.root), run.failures)
+        return gather(self.bench, tree, Suite(run, tree), run.failures)
 
     def prompt(self, evidence, tokens=3400, task=None):
         return render("evidence", task=task, pack=pack(evidence, tokens, task), shorten=shorten)

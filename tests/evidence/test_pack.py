@@ -43,6 +43,42 @@ def read(text):
     assert "spare_" not in prompt
 
 
+def test_lazy_set_up_is_not_blamed_on_the_test_that_happens_to_run_first(examiner):
+    source = """
+        TABLE = {}
+
+        def fill():
+            TABLE["step"] = 1
+
+        def advance(n):
+            if not TABLE:
+                fill()
+            return shift(n)
+
+        def shift(n):
+            return abs(n) + TABLE["step"]
+    """
+    tests = """
+        from steps import advance
+
+        def test_negative():
+            assert advance(-1) == 0
+
+        def test_positive():
+            assert advance(1) == 2
+    """
+    names = [s.definition.name for s in examiner.evidence({"steps.py": source, "test_steps.py": tests}).suspects]
+    assert names.index("shift") < names.index("fill")
+
+
+def test_an_exception_that_passing_tests_swallow_too_is_no_hint(examiner):
+    source = "def size(key):\n    try:\n        return {}[key]\n    except KeyError:\n        return 0\n"
+    tests = "from sizes import size\ndef test_a():\n    assert size('a')\ndef test_b():\n    assert not size('b')\n"
+    [cause] = examiner.evidence({"sizes.py": source, "test_sizes.py": tests}).causes
+    assert any(call.swallowed for call in cause.trace.calls)
+    assert cause.hints == []
+
+
 def test_constants_class_bodies_and_data_files_are_reached_but_never_a_dotenv(examiner):
     files = {
         "shop/__init__.py": "from .limits import *\n",
@@ -77,7 +113,7 @@ def test_a_long_function_is_cut_to_what_ran_and_each_stretch_is_exact(examiner):
     assert "⋮ 303\n    return total - 1" in prompt
     assert len(prompt) < 2000
     [excerpt] = [excerpt for excerpt in pack(evidence, 3400).excerpts if excerpt.path == "big.py"]
-    assert all(stretch.text.removesuffix("⋮") in source for stretch in excerpt.stretches)
+    assert all(stretch.text.removesuffix("...⋮") in source for stretch in excerpt.stretches)
 
 
 def test_hundreds_of_failures_are_shown_cause_by_cause(examiner):
@@ -173,7 +209,7 @@ def test_the_recent_change_decides_between_equals_and_runs_no_filter(project):
     project.git("config", "filter.mark.smudge", f"touch {project.scratch}/filtered; cat")
     with opened(project) as (_, tree, bench):
         run = bench.run("baseline", tree, Job())
-        evidence = gather(bench, tree, Suite(run, tree.root), run.failures)
+        evidence = gather(bench, tree, Suite(run, tree), run.failures)
         [hunk] = pack(evidence, 3400).hunks
     assert prime(evidence) == "second"
     assert (hunk.removed, hunk.added) == (("    return n + 2",), ("    return n + 5",))

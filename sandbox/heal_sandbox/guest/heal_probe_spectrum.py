@@ -19,23 +19,20 @@ _wall, _cpu = functools.partial(time.perf_counter), functools.partial(time.proce
 
 def _clock() -> float:
     """Mostly CPU time, so that a busy machine takes much the same sample."""
-    return 0.75 * _cpu() + 0.25 * _wall()
-
-
-def _give_up(*_: object) -> None:
-    pytest.skip("the sample's time is up")
+    return 0.92 * _cpu() + 0.08 * _wall()
 
 
 class Probe:
     def __init__(self, root: str, options: dict[str, Any], note: Callable[[str, Any], None]) -> None:
         self.root, self.note = root, note
-        self.traced: list[str] = options["traced"]
+        self.traced = set[str](options["traced"])
         """These are the trace probe's. They run first, and outside the time."""
         self.first: list[str] = options["first"]
         self.avoided = set[str](options["avoided"])
         self.seconds: float = options["seconds"]
         self.most: int = options["most"]
-        self.lines, self.began = Lines(root), _clock()
+        self.lines: Lines | None = None
+        self.began = 0.0
         follow_child_processes(root)
 
     @pytest.hookimpl(trylast=True)
@@ -52,15 +49,19 @@ class Probe:
             return (2, distance) if distance <= NEAREST // 2 else (3, zlib.crc32(test.encode(errors="replace")))
 
         items[:] = [item for _, item in sorted(enumerate(items), key=urgency)][: len(traced) + self.most]
+        if 0 < len(traced) < len(items) and not hasattr(items[0].config, "workerinput"):
+            # The first test also fills caches and sets up shared fixtures. A second go shows what is its own.
+            items.insert(len(traced) + 1, items[0])
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
         """True says that the test is dealt with."""
-        self.lines, self.began = Lines(self.root), _clock()
-        return True if self.seconds <= 0 and item.nodeid not in self.traced else None
+        self.lines, self.began = None if item.nodeid in self.traced else Lines(self.root), _clock()
+        self.traced.discard(item.nodeid)
+        return True if self.lines and self.seconds <= 0 else None
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        if nodeid not in self.traced:
+        if self.lines:
             self.note(nodeid, {"lines": self.lines.collect(), "raised": sorted(self.lines.raised)})
             self.seconds -= _clock() - self.began
 
@@ -73,13 +74,17 @@ class Probe:
         yield from self._sampled(item)
 
     def _sampled(self, item: pytest.Item) -> Generator[None, Any, None]:
-        if item.nodeid in self.traced:
+        if self.lines is None:
             yield
             return
         item.config.option.tbstyle = "no"  # pytest's tracebacks cost more than most tests do
         with contextlib.suppress(ValueError):  # off the main thread, a slow test runs to its end
-            signal.signal(signal.SIGALRM, _give_up)
-            signal.setitimer(signal.ITIMER_REAL, 2 * self.seconds + 0.1)
+            signal.signal(signal.SIGALRM, self._give_up)
+            signal.setitimer(signal.ITIMER_REAL, 3 * self.seconds + 0.3)
         with self.lines.following():
             yield
         signal.setitimer(signal.ITIMER_REAL, 0)
+
+    def _give_up(self, *_: object) -> None:
+        self.lines, self.seconds = None, 0
+        pytest.skip("the sample's time is up")

@@ -40,6 +40,8 @@ class Probe:
         if self.tests is not None and item.nodeid not in self.tests:
             yield
             return
+        if self.tests is not None:
+            self.tests.remove(item.nodeid)  # the spectrum probe may run it again
         with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w") as control:
             control.write("5")  # forget the peak of memory so far
         if "opentelemetry.trace" in sys.modules:

@@ -47,7 +47,7 @@ def _sketch(value: object, depth: int) -> str:
     for ancestor in kind.__mro__:
         package = ancestor.__module__.partition(".")[0]
         if package in _TRUSTED_MODULES:
-            return ancestor.__repr__(value)
+            return cast(Any, ancestor).__repr__(value)
         if package in _DULL_MODULES:
             return f"<{kind.__name__}>"
     base: Any = next((b for b in (str, bytes, int, float, dict, *_BRACKETS) if issubclass(kind, b)), None)
