@@ -2,15 +2,15 @@
 
 import os
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, cast
 
+from heal.agent.models.background import in_background
 from heal.agent.models.chat import ContextOverflow, ModelRefused, ModelUnavailable, Profile, Reply, Request, Usage
 from heal.agent.models.checkpoint import Checkpoint, obtain
 
@@ -18,13 +18,12 @@ if TYPE_CHECKING:
     from mistralrs import ChatCompletionChunkResponse, Runner
 
 DEFAULT_SOURCE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-_QUANTISATION = "Q4K"
+# Every run quantises anew. Q4K reads faster, but takes longer to make than that saves in a few calls.
+_QUANTISATION = "Q8_0"
 # A CPU reads a longer prompt for minutes, whatever the model could take.
 _MAX_WINDOW = 8192
 # The engine can only stream chats, and cannot continue a reply. So it gets a finished prompt, to pass through.
 _VERBATIM_TEMPLATE = "{{ messages[0]['content'] }}"
-
-T = TypeVar("T")
 
 
 class LocalModel:
@@ -55,7 +54,7 @@ class LocalModel:
             room = self.profile.window - len(runner.tokenize_text(prompt, True, None))
             if room < 1:
                 raise ContextOverflow(f"The prompt does not fit the {self.profile.window} tokens of {self._source}.")
-            reply = _in_background(lambda: self._generate(prompt, request, min(room, request.max_tokens), deadline))
+            reply = in_background(lambda: self._generate(prompt, request, min(room, request.max_tokens), deadline))
             return reply.result(deadline - time.monotonic())
         except TimeoutError as error:
             raise ModelUnavailable(f"{self._source} did not answer within {request.timeout:g} s.") from error
@@ -64,7 +63,7 @@ class LocalModel:
 
     def _checkpoint(self) -> Future[Checkpoint]:
         if self._obtained is None:
-            self._obtained = _in_background(lambda: obtain(self._source, self._announce))
+            self._obtained = in_background(lambda: obtain(self._source, self._announce))
         return self._obtained
 
     @cached_property
@@ -122,20 +121,6 @@ class LocalModel:
                     first_token_seconds=first_token,
                 )
         raise TimeoutError
-
-
-def _in_background(work: Callable[[], T]) -> Future[T]:
-    """Unlike an executor's, this thread does not keep heal from exiting in the middle of a download."""
-    future: Future[T] = Future()
-
-    def settle() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:  # a Rust panic is no Exception
-            future.set_exception(error)
-
-    threading.Thread(target=settle, daemon=True).start()
-    return future
 
 
 def _first_line(error: Exception) -> str:
