@@ -7,6 +7,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from benchmarks.meter import metering
 from benchmarks.upstream import MANIFEST, real_bugs
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_CLEAN_UP_SECONDS = 3
 _LINES = {"all": slice(None), "odd": slice(0, None, 2), "even": slice(1, None, 2)}
 
 
@@ -55,7 +57,7 @@ class Trial:
             launch = AGENTS[agent](job)
             start = time.monotonic()
             stdout, capped = await asyncio.to_thread(_run, launch, project.root, self.cap, log)
-            seconds, load = time.monotonic() - start, os.getloadavg()[0]
+            seconds, load = min(time.monotonic() - start, self.cap), os.getloadavg()[0]
 
         adopt_source(project.root, original)
         return results.Attempt(
@@ -77,7 +79,7 @@ class Trial:
 
 
 def _run(launch: Launch, cwd: Path, cap: int, log: Path) -> tuple[str, bool]:
-    """The agent's stdout, and whether the cap ended it. No agent gets a moment more than another."""
+    """The agent's stdout, and whether the cap ended it."""
     stdout, stderr = Path(f"{log}.out"), Path(f"{log}.err")
     with stdout.open("wb") as out, stderr.open("wb") as err:
         agent = subprocess.Popen(
@@ -89,18 +91,25 @@ def _run(launch: Launch, cwd: Path, cap: int, log: Path) -> tuple[str, bool]:
             stderr=err,
             process_group=0,
         )
-    try:
-        agent.wait(cap)
-        capped = False
-    except subprocess.TimeoutExpired:
-        os.killpg(agent.pid, signal.SIGKILL)
-        agent.wait()
-        capped = True
+    capped = not _ends(agent, cap)
+    if capped:
+        os.killpg(agent.pid, signal.SIGINT)  # First, so that it can remove its containers.
+        if not _ends(agent, _CLEAN_UP_SECONDS):
+            os.killpg(agent.pid, signal.SIGKILL)
+            agent.wait()
     return stdout.read_text(encoding="utf-8", errors="replace"), capped
 
 
+def _ends(agent: subprocess.Popen[bytes], seconds: int) -> bool:
+    with suppress(subprocess.TimeoutExpired):
+        agent.wait(seconds)
+    return agent.returncode is not None
+
+
 @click.group(help=__doc__)
-def main() -> None: ...
+def main() -> None:
+    # A shell's background job ignores SIGINT, and the agents would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @main.command(context_settings={"show_default": True})
