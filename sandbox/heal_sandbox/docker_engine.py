@@ -70,7 +70,11 @@ class Docker:
                 process = stack.enter_context(contextlib.closing(_Container(self, container, label, cell.limits)))
                 self.api.start(container)
                 never_started.pop_all()  # from here on the engine removes it, however it ends
-            yield process
+            try:
+                yield process
+            except SandboxError:  # then it cannot be relied on to end when its input closes
+                self.remove(container)
+                raise
 
     def remove(self, container: str) -> None:
         with contextlib.suppress(DockerException, RequestException):  # it is gone or going, or the engine is

@@ -6,7 +6,7 @@ import json
 import re
 import stat
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -107,10 +107,8 @@ class Runner(contextlib.ExitStack):
         self._neighbours = [service for service in project.services if service.image]
 
     def __enter__(self) -> Self:
-        with contextlib.ExitStack() as on_failure:
-            on_failure.callback(self.close)
+        with self._closing_on_error():
             self._start()
-            on_failure.pop_all()
         return self
 
     def _start(self) -> None:
@@ -155,6 +153,18 @@ class Runner(contextlib.ExitStack):
         self, overlay: Mapping[str, Entry | None], job: Job, on_result: Callable[[Result], None] = lambda _: None
     ) -> TestRun:
         """Run pytest on the project with `overlay` laid over it (None deletes). After a crash, the rest still runs."""
+        with self._closing_on_error():
+            return self._run(overlay, job, on_result)
+
+    @contextlib.contextmanager
+    def _closing_on_error(self) -> Generator[None]:
+        try:
+            yield
+        except SandboxError as error:
+            self.__exit__(type(error), error, error.__traceback__)
+            raise
+
+    def _run(self, overlay: Mapping[str, Entry | None], job: Job, on_result: Callable[[Result], None]) -> TestRun:
         project, run, began = self._project, TestRun(), time.monotonic()
         for _ in range(_MOST_CRASHES):
             self._sync(overlay)

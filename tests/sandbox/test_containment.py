@@ -125,6 +125,18 @@ def test_a_mishap_names_the_test_and_its_line_and_the_rest_still_runs(runner, st
     assert run.outcome("test_it.py::test_good") is Outcome.PASSED
 
 
+def test_memory_that_forked_workers_share_counts_once(runner):
+    script = "import os, time\nheld = b'x' * (120 << 20)\nos.fork(), os.fork()\ntime.sleep(0.4)"
+    assert runner.run({}, Job(script=script)).stopped is None
+
+
+def test_a_disk_that_stays_full_is_reported_and_then_emptied(runner):
+    source = b"def test_it(tmp_path):\n    print('x')\n    (tmp_path / 'big').write_bytes(bytes(64 << 20))\n"
+    failure = runner.run({"test_it.py": Blob(source)}, Job()).failures["test_it.py::test_it"]
+    assert ("No space left" in failure.message, failure.frames[0].line) == (True, 3)
+    assert say(runner, "print(open('/tmp/big', 'wb').write(bytes(32 << 20)))") == str(32 * MIB)
+
+
 @pytest.mark.parametrize("mishap", ["hang in C", "crash", "exit", "processes"])
 def test_a_mishap_at_import_names_its_line(runner, mishap):
     statement, error = MISHAPS[mishap]

@@ -7,6 +7,7 @@ import uuid
 
 import pytest
 
+from heal.errors import HealError
 from heal_sandbox import images
 from heal_sandbox.docker_engine import Docker
 from heal_sandbox.images import prune_images
@@ -64,7 +65,8 @@ def test_an_image_is_built_from_the_lock_reused_free_of_credentials_and_pruned(
     assert answer["status"] == "healed", answer.stderr
     assert answer["fixed"] == ["tests/test_paint.py::test_the_script_runs_the_candidate"]
 
-    with opened(project, sandbox="docker", base_image=base_image) as (_, _, bench):  # with no index to build from
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    with opened(project, sandbox="docker", base_image=base_image) as (_, _, bench):  # with no wheels to build from
         image = bench.project.environment.image
         (name,) = json.loads(docker("inspect", image))[0]["RepoTags"]
         bench.warm([1])
@@ -90,6 +92,19 @@ def test_a_dependency_that_cannot_be_had_is_named(project, base_image, wheels):
     answer = project.run([], "--sandbox", "docker", "--base-image", base_image, **pip)
     assert (answer["status"], answer.prompts) == ("error", [])
     assert "colour==9" in answer["reason"]
+
+
+def test_a_remote_engine_gets_a_built_image_and_no_mounts(project, monkeypatch, tmp_path):
+    def refuse_to_build(_, base, *__):
+        raise SandboxError(f"would build on {base}")
+
+    monkeypatch.setattr(Docker, "is_local", False)
+    monkeypatch.setattr(images, "build", refuse_to_build)
+    project.write({".python-version": "3.12.4\n"})
+    with pytest.raises(SandboxError, match=r"would build on python:3\.12-slim"), opened(project, sandbox="auto"):
+        pass
+    with pytest.raises(HealError, match="--mount needs"), opened(project, sandbox="auto", mount=(str(tmp_path),)):
+        pass
 
 
 def test_an_image_that_is_not_there_is_not_pulled():

@@ -32,6 +32,7 @@ class Zygote:
             try:
                 for source, target in ((theirs.fileno(), 0), (their_output, 1), (their_output, 2)):
                     os.dup2(source, target)
+                os.setsid()  # a test that signals its process group reaches no other
                 os.chdir(setup["folder"])  # a relative PYTHONPATH is read from here
                 _limit(setup["limits"])
                 variables = {**os.environ, **setup["variables"], "PYTHONHASHSEED": str(seed)}

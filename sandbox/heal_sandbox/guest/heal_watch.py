@@ -42,6 +42,13 @@ def _resident_bytes(pid: int) -> int:
     return 0
 
 
+def _own_share_bytes(pid: int) -> int:
+    """Slower to learn than the resident size, but what forked workers share counts once."""
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/smaps_rollup") as sizes:
+        return sum(int(line.split()[1]) << 10 for line in sizes if line.startswith("Pss:"))
+    return _resident_bytes(pid)
+
+
 def _captured_bytes(pid: int) -> int:
     """pytest points a test's stdout and stderr at files."""
     with contextlib.suppress(OSError):
@@ -169,7 +176,7 @@ class Watch:
             self._stop("hangs")
         elif len(pids) > self.limits["processes"] // 2:
             self._stop("processes")
-        elif sum(map(_resident_bytes, pids)) > self.limits["memory"]:
+        elif all(sum(map(size, pids)) > self.limits["memory"] for size in (_resident_bytes, _own_share_bytes)):
             self._stop("memory")
         elif self.output_bytes + sum(_captured_bytes(reporter.pid) for reporter in testing) > self.limits["output"]:
             self._stop("output")
