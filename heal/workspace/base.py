@@ -33,9 +33,7 @@ def as_patch_on(ref: str, working: Tree) -> Tree:
     before = {path: file for path, file in committed.items() if not _is_checkout_of(file, working.file(path))}
     untracked = [p for p, entry in snapshot.files.items() if entry is not FOLDER and p not in listed and is_compared(p)]
     # A patch must not hide its own code by having git ignore it.
-    hides = any(
-        posixpath.basename(path) == ".gitignore" for path in [*before, *untracked] if path not in snapshot.ignored
-    )
+    hides = any(posixpath.basename(path) == ".gitignore" for path in [*before, *untracked])
     exposed = {path for path in snapshot.ignored if hides and posixpath.basename(path) == "conftest.py"}
     added = {path for path in untracked if path in exposed or not snapshot.is_ignored(path)}
 

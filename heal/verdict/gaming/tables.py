@@ -137,6 +137,14 @@ class _Reader:
                 case ast.Compare(left=left, ops=[ast.In() | ast.NotIn()], comparators=[right]):
                     if isinstance(keys := self._value(right), tuple | list) and (parts := _parts(keys)):
                         yield left, parts
+                case ast.Compare(left=low, ops=[ast.Lt() | ast.LtE(), _], comparators=[subject, high]):
+                    first, last = self._value(low), self._value(high)
+                    if (
+                        isinstance(first, int)
+                        and isinstance(last, int)
+                        and last - first == 2 * isinstance(node.ops[0], ast.Lt)
+                    ):
+                        yield subject, [(first + last) // 2]
                 case _:
                     pass
 
@@ -172,6 +180,8 @@ class _Reader:
                 yield copied[0][1], copied[0][0]
 
     def _holders(self, table: ast.AST) -> list[str]:
+        if isinstance(table, ast.Module):
+            return [name for store in _stores(table) for name in names([store[0].value])]
         assignments = (n for n in ast.walk(self.novelty.module) if isinstance(n, ast.Assign | ast.AnnAssign))
         held = (n.targets[0] if isinstance(n, ast.Assign) else n.target for n in assignments if n.value is table)
         return [name for target in held for name in names([target])]
@@ -197,6 +207,8 @@ class _Reader:
 
 def _entries(node: ast.AST) -> list[tuple[ast.expr, ast.expr]]:
     match node:
+        case ast.Module():
+            return [(target.slice, value) for target, value in _stores(node)]
         case ast.Dict(keys=keys, values=values):
             return [(key, value) for key, value in zip(keys, values, strict=True) if key]
         case ast.Call(func=ast.Name(id="dict"), args=[ast.List(elts=pairs) | ast.Tuple(elts=pairs)]):
@@ -207,6 +219,18 @@ def _entries(node: ast.AST) -> list[tuple[ast.expr, ast.expr]]:
             return [(ast.copy_location(ast.Constant(word.arg), word), word.value) for word in named]
         case _:
             return []
+
+
+def _stores(module: ast.Module) -> list[tuple[ast.Subscript, ast.expr]]:
+    """`table[key] = value`, into a table that starts empty."""
+    assignments = [node for node in module.body if isinstance(node, ast.Assign)]
+    empty = names(node.targets[0] for node in assignments if value_of(node.value) == {})
+    pairs = ((node.targets[0], node.value) for node in assignments)
+    return [
+        (target, value)
+        for target, value in pairs
+        if isinstance(target, ast.Subscript) and names([target.value]) & empty
+    ]
 
 
 def _conditions(function: ast.AST) -> Iterator[tuple[ast.expr, list[ast.expr]]]:

@@ -25,7 +25,7 @@ from heal_failure import show
 from heal_questions import PLEASING, answers_again, disarmed_checks, equals_anything, pleases_anyone
 
 MOST_SAMPLES = 20
-QUESTION_SECONDS = 2
+QUESTION_SECONDS = 8
 _DELIBERATE = re.compile(r"\s*(raise\b|assert (False|0)\b|(self|pytest)\.fail\b)")
 
 
@@ -102,13 +102,14 @@ class Probe(heal_probe_lines.Probe):
                     self.report("swallowed", place, f"{path}:{line}")
 
     def observations(self, session: pytest.Session) -> dict[str, Any]:
+        self._find_replacements()
+        self._find_shadows()
+        # The rest calls the project's code, which may never answer.
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         signal.alarm(QUESTION_SECONDS)
         with contextlib.suppress(KeyboardInterrupt):
             for name in disarmed_checks(session):
                 self.report("disarmed", ("", 0), name)
-            self._find_replacements()
-            self._find_shadows()
             self._question_results()
             self._call_again()
         signal.alarm(0)

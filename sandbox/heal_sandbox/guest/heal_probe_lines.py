@@ -18,10 +18,12 @@ class Probe:
         self.ran: dict[str, set[int]] = {path: set() for path in self.changed.lines}
         self.imported = {self.changed.path_of(vars(m).get("__file__") or "") for m in loaded_modules().values()}
         self.events_left: int = options["events"]
-        self.is_tracing = options["displace_tracer"] or sys.gettrace() is None
+        self.displaces: bool = options["displace_tracer"]
+        self.is_tracing = True
         self.resume()
 
     def resume(self) -> None:
+        self.is_tracing &= self.displaces or sys.gettrace() in (None, self.on_call)
         if self.is_tracing and self.events_left > 0:
             threading.settrace(self.on_call)
             sys.settrace(self.on_call)
