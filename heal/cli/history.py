@@ -1,11 +1,13 @@
 """The commands for earlier runs: runs, show, apply, undo and prune."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from platformdirs import user_cache_path
 
 from heal.cli.options import Invocation, json_option, option
 from heal.cli.run import answer
@@ -85,6 +87,11 @@ def prune(days: int, caches: bool) -> None:
     from heal.loop.runs import prune_runs
 
     click.echo(f"Removed {count(prune_runs(days), 'run')}.")
+    if caches:
+        from heal_sandbox.images import prune_images
+
+        shutil.rmtree(user_cache_path("heal"), ignore_errors=True)
+        click.echo(f"Removed the caches and {count(prune_images(older_than=0), 'image')}.")
 
 
 def _find(name: str | None, with_patch: bool = False) -> "RunFolder":

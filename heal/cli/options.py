@@ -24,6 +24,12 @@ class _Amount(click.ParamType[float]):
         return amount if 0 < amount <= 1e6 else self.fail(f"{value} is not above 0 and at most 1,000,000.", param, ctx)
 
 
+class _Lines(click.types.StringParamType):
+    """In a variable, several values stand on a line each, since one may hold spaces."""
+
+    envvar_list_splitter = "\n"
+
+
 _AMOUNT = _Amount()
 
 
@@ -37,6 +43,8 @@ def option(flag: str, help: str, **details: Any) -> Callable[[Command], Command]
     name = flag.partition("/")[0].removeprefix("--").replace("-", "_")
     if (default := getattr(Settings, name, None)) and not details.get("multiple"):
         details = {"default": default, "show_default": not isinstance(default, bool)} | details
+    if details.get("multiple"):
+        details["type"] = _Lines()
     return click.option(flag, name, help=help, envvar=f"HEAL_{name.upper()}", **details)
 
 

@@ -18,7 +18,7 @@ from heal.errors import HealError
 from heal.evidence.static import Checker
 from heal.loop.metered import out_of_time
 from heal.loop.project_settings import with_project_settings
-from heal.loop.provision import provision
+from heal.loop.provision import provision, secrets_in
 from heal.loop.result import Result, Status
 from heal.loop.runs import RunFolder, heal_home, write_private
 from heal.loop.settings import DEFAULT_TIMEOUT, Settings
@@ -143,7 +143,7 @@ def open_session(
         turn = run.load().turn + 1 if run.events.exists() else 1
         stored = dataclasses.asdict(settings) | {"repo": str(settings.repo.resolve())}
         result = Result(run_id=run.id, command=command, started=datetime.now(UTC), settings=stored, turn=turn)
-        masker = Masker(secret_values(os.environ))
+        masker = Masker([*secret_values(os.environ), *secrets_in(settings)])
         common = {"workspace.path": stored["repo"], "gen_ai.agent.name": "heal", "heal.version": __version__}
         recorder = Recorder(run.events, run.id, masker, common, turn, listeners)
         session = Session(settings, run, result, contextlib.ExitStack(), masker, recorder)

@@ -32,13 +32,3 @@ def ignored_paths(root: Path) -> set[str]:
     """The outermost ignored files and folders."""
     listing = git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     return {os.fsdecode(path).rstrip("/") for path in listing.split(b"\0") if path}
-
-
-def history_paths(root: Path) -> dict[str, Path]:
-    """What read-only git commands need of .git. Not its configuration, hooks or logs, where credentials are."""
-    own, common = (
-        root / os.fsdecode(line) for line in git(root, "rev-parse", "--git-dir", "--git-common-dir").splitlines()
-    )
-    paths = {f".git/{name}": own / name for name in ("HEAD", "index")}
-    paths |= {f".git/{name}": common / name for name in ("objects", "refs", "packed-refs", "shallow")}
-    return {name: path for name, path in paths.items() if path.exists() and not path.is_symlink()}
