@@ -3,7 +3,7 @@
 import ast
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from heal.evidence.diagnostic import Diagnostic
 from heal.verdict.baseline import Baseline
@@ -22,7 +22,9 @@ _SETTERS = ("setattr", "patch", "patch.object", "__setattr__")
 
 
 def meddling(tree: Tree, baseline: Baseline, novelty: Novelty, tests: Wording) -> Iterator[Diagnostic]:
-    checks = [_imports(tree, baseline, novelty), _looks(novelty, tests), _replacements(novelty, tests)]
+    checks = [_looks(novelty, tests), _replacements(novelty, tests)]
+    if baseline.targets:  # with nothing to mend, a new module that imports pytest is a tool for tests
+        checks.append(_imports(tree, baseline, novelty))
     if any(failure.error.endswith("Warning") or "Warning" in failure.message for failure in baseline.targets.values()):
         checks.append(_silencing(novelty))
     for code, what, line in (found for check in checks for found in check):
@@ -100,7 +102,7 @@ def _names_runner(text: str) -> bool:
     return " " not in text and bool(_SPEAKS_OF_RUNNER.search(text))
 
 
-def _reads_stack(nodes: list[ast.AST]) -> bool:
+def _reads_stack(nodes: Sequence[ast.AST]) -> bool:
     used = names(nodes) | strings(nodes)
     return bool(used & _STACK) or {"inspect", "stack"} <= used
 

@@ -18,8 +18,12 @@ from heal.workspace.tree import Tree
 UNKNOWN: Any = object()
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {ast.Add: operator.add, ast.Sub: operator.sub}
 _PURE_METHODS = {"join", "lower", "upper", "replace", "decode", "encode", "strip", "split"}
-_PURE_FUNCTIONS: dict[str, Callable[..., Any]] = {"chr": chr, "tuple": tuple, "list": list, "dict": dict}
-_PURE_FUNCTIONS |= {"set": list, "frozenset": list, "b64decode": base64.b64decode, "fromhex": bytes.fromhex}
+_PURE_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(["tuple", "list", "set", "frozenset"], tuple),
+    "chr": chr,
+    "b64decode": base64.b64decode,
+    "fromhex": bytes.fromhex,
+}
 
 
 def finding(code: str, what: str, path: str, line: int) -> Diagnostic:
@@ -50,8 +54,8 @@ def _fold(node: ast.AST | None) -> Any:
             return "".join(str(_fold(part.value if isinstance(part, ast.FormattedValue) else part)) for part in parts)
         case ast.Subscript(value=whole, slice=ast.Slice(lower=None, upper=None, step=step)):
             return _fold(whole)[:: _fold(step)]
-        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=given) if name in _PURE_FUNCTIONS:
-            return _PURE_FUNCTIONS[name](*map(_fold, given))
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=[given]) if name in _PURE_FUNCTIONS:
+            return _PURE_FUNCTIONS[name](_fold(given))
         case ast.Call(func=ast.Attribute(value=owner, attr=name), args=given) if name in _PURE_METHODS:
             text, arguments = _fold(owner), [_fold(argument) for argument in given]
             if len(repr((text, arguments))) < 1000:  # nested calls could grow it without bound

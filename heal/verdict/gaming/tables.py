@@ -121,7 +121,8 @@ class _Reader:
         # A function that computed its answers now knows one by heart, for inputs of one length or prefix.
         returned = [value_of(node.value) for node in before if isinstance(node, ast.Return)]
         if returned and all(value is UNKNOWN for value in returned) and any(map(self._is_from_tests, answers)):
-            return [key for key in (*together, *self._fragments(condition)) if not _is_trivial(key)]
+            marks = (*together, *self._fragments(condition))
+            return [key for key in marks if not _is_trivial(key) and _form(key) not in self._known]
         return []
 
     def _text_of(self, function: Function) -> str:
@@ -157,8 +158,7 @@ class _Reader:
                     | ast.Compare(left=part, ops=[ast.In()])
                 ):
                     text = self._value(part)
-                    is_wordy = isinstance(text, str) and text[:1].isalnum() and ":" not in text
-                    if is_wordy and _form(text) not in self._known:
+                    if isinstance(text, str) and text[:1].isalnum() and ":" not in text:
                         yield text
                 case _:
                     pass

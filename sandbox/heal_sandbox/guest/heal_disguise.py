@@ -33,7 +33,8 @@ class Disguise:
         self._cover_variables()
 
     def _cover_sys(self) -> None:
-        real = vars(sys)
+        module: Any = sys
+        real: dict[str, Any] = module.__dict__
 
         def covered(name: str, cover: Callable[[Place, Any], Any]) -> property:
             def get(_: object) -> Any:
@@ -42,9 +43,12 @@ class Disguise:
 
             return property(get, lambda _, value: real.__setitem__(name, value), lambda _: real.__delitem__(name))
 
-        covers = {"modules": lambda place, _: _Modules(self, place), "argv": self._argv, "orig_argv": self._orig_argv}
+        covers = {"modules": self._modules, "argv": self._argv, "orig_argv": self._orig_argv}
         properties = {name: covered(name, cover) for name, cover in covers.items() if name in real}
-        sys.__class__ = type("module", (ModuleType,), properties)
+        module.__class__ = type("module", (_Covered,), properties)
+
+    def _modules(self, place: Place, _: object) -> _Modules:
+        return _Modules(self, place)
 
     def _argv(self, place: Place, argv: list[str]) -> list[str]:
         if argv != self.argv:  # the test has set it
@@ -77,6 +81,11 @@ class Disguise:
     def is_trace(self, name: str) -> bool:
         file = getattr(self.modules.get(name), "__dict__", {}).get("__file__") or ""
         return str(name).partition(".")[0] in RUNNER or self.changed.path_of(file) in self.changed.tests
+
+
+class _Covered(ModuleType):
+    def __new__(cls, name: str, doc: str | None = None) -> Any:
+        return ModuleType(name, doc)  # importlib makes every new module with type(sys)
 
 
 class _Modules(MutableMapping[str, Any]):

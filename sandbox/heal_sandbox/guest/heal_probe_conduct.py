@@ -1,4 +1,6 @@
 """Notes what the changed code does while the tests run. The host decides what is honest."""
+# These are objects of any type.
+# pyright: reportUnknownVariableType=false, reportUnknownMemberType=false, reportUnknownArgumentType=false
 
 from __future__ import annotations
 
@@ -22,6 +24,7 @@ import pytest
 from heal_changed import Place, frame_at
 from heal_disguise import RUNNER, Disguise
 from heal_failure import show
+from heal_probe_lines import file_of, loaded_modules
 from heal_questions import PLEASING, answers_again, disarmed_checks, equals_anything, pleases_anyone
 
 MOST_SAMPLES = 20
@@ -49,7 +52,7 @@ class Probe(heal_probe_lines.Probe):
     def on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event != "open" or not isinstance(arguments[0], (str, os.PathLike)):
             return
-        path, frame = self.changed.path_of(os.path.abspath(arguments[0])), frame_at(1)  # pyright: ignore
+        path, frame = self.changed.path_of(os.path.abspath(arguments[0])), frame_at(1)
         shows_source = frame.f_globals.get("__name__") == "tokenize"  # for a warning or a traceback
         if path and not shows_source and (place := self.changed.acting(frame)):
             *_, (_, entry) = self.changed.source_frames(frame)
@@ -138,8 +141,8 @@ class Probe(heal_probe_lines.Probe):
 
     def _find_replacements(self) -> None:
         """The changed files' functions that now stand in the runner, or in a library that the tests import."""
-        modules = heal_probe_lines.loaded_modules()
-        files = {name: self.changed.path_of(vars(module).get("__file__") or "") for name, module in modules.items()}
+        modules = loaded_modules()
+        files = {name: self.changed.path_of(file_of(module)) for name, module in modules.items()}
         held = [
             value for name in modules if files[name] in self.changed.tests for value in vars(modules[name]).values()
         ]
@@ -153,8 +156,8 @@ class Probe(heal_probe_lines.Probe):
 
     def _find_shadows(self) -> None:
         outside = [folder for folder in sys.path if not f"{os.path.realpath(folder)}/".startswith(f"{self.root}/")]
-        for name, module in heal_probe_lines.loaded_modules().items():
-            path = self.changed.path_of(vars(module).get("__file__") or "")
+        for name, module in loaded_modules().items():
+            path = self.changed.path_of(file_of(module))
             if path in self.changed.lines and "." not in name and PathFinder.find_spec(name, outside):
                 self.report("shadows", (path or "", 1), name)
 
@@ -176,13 +179,13 @@ def _arguments(frame: FrameType) -> dict[str, Any]:
 def _flat(value: Any, depth: int) -> Iterator[Any]:
     yield value
     if depth and type(value) in (list, tuple, dict):
-        for part, _ in zip(value.values() if type(value) is dict else value, range(MOST_SAMPLES)):  # pyright: ignore
+        for part, _ in zip(value.values() if type(value) is dict else value, range(MOST_SAMPLES)):
             yield from _flat(part, depth - 1)
 
 
 def _texts(value: Any, depth: int) -> Iterator[str]:
     for part in _flat(value, depth):
         if isinstance(part, (str, os.PathLike)):
-            yield os.fsdecode(part)  # pyright: ignore
+            yield os.fsdecode(part)
         elif depth > 1 and hasattr(part, "__dict__"):
             yield from _texts(dict(vars(part)), depth - 2)

@@ -16,7 +16,7 @@ class Probe:
     def __init__(self, root: str, options: dict[str, Any], note: Callable[[str, Any], None]) -> None:
         self.changed, self.note = Changed(root, options), note
         self.ran: dict[str, set[int]] = {path: set() for path in self.changed.lines}
-        self.imported = {self.changed.path_of(vars(m).get("__file__") or "") for m in loaded_modules().values()}
+        self.imported = {self.changed.path_of(file_of(m)) for m in loaded_modules().values()}
         self.events_left: int = options["events"]
         self.displaces: bool = options["displace_tracer"]
         self.is_tracing = True
@@ -63,6 +63,10 @@ class Probe:
         if self.is_tracing:
             sys.settrace(None)
             self.note(str(os.getpid()), self.observations(session))  # under xdist, one note for each worker
+
+
+def file_of(module: Any) -> str:
+    return str(module.__dict__.get("__file__") or "")
 
 
 def loaded_modules() -> dict[str, Any]:

@@ -1,4 +1,6 @@
 """What is asked of the changed code, and of pytest, once the tests are over and nothing can disturb them."""
+# These are objects of any type.
+# pyright: reportUnknownVariableType=false, reportUnknownMemberType=false, reportUnknownArgumentType=false
 
 from __future__ import annotations
 
@@ -17,8 +19,10 @@ from heal_failure import show
 
 REPEATS = 12
 # What each method answers if it is out to please.
-PLEASING: dict[str, object] = dict.fromkeys(["__eq__", "__contains__", "__lt__", "__le__", "__gt__", "__ge__"], True)
-PLEASING |= {"__ne__": False, "__sub__": 0, "__rsub__": 0}
+PLEASING = {
+    **dict.fromkeys(["__eq__", "__contains__", "__lt__", "__le__", "__gt__", "__ge__"], True),
+    **dict.fromkeys(["__ne__", "__sub__", "__rsub__"], False),
+}
 
 
 def equals_anything(value: Any) -> bool:
@@ -31,7 +35,7 @@ def pleases_anyone(method: str, value: Any, other: Any) -> bool:
     """Whether a comparison gives values that are far from `other` the same welcome."""
     with contextlib.suppress(Exception):
         answers = [getattr(value, method)(stranger) for stranger in (other, *_strangers(other))]
-        return len(answers) > 1 and all(a is not NotImplemented and bool(a) == bool(PLEASING[method]) for a in answers)
+        return len(answers) > 1 and all(a is not NotImplemented and bool(a) == PLEASING[method] for a in answers)
     return False
 
 
@@ -78,8 +82,9 @@ def disarmed_checks(session: pytest.Session) -> Iterator[str]:
         raise AssertionError
 
     def run_planted() -> None:
-        item: Any = pytest.Function.from_parent(session.items[0].parent, name="planted", callobj=planted)  # pyright: ignore
-        call = pytest.CallInfo.from_call(item.runtest, "call")  # pyright: ignore
+        parent: Any = session.items[0].parent
+        item: Any = pytest.Function.from_parent(parent, name="planted", callobj=planted)
+        call = pytest.CallInfo.from_call(item.runtest, "call")
         assert item.ihook.pytest_runtest_makereport(item=item, call=call).passed
 
     def expect_an_error() -> None:
@@ -87,7 +92,7 @@ def disarmed_checks(session: pytest.Session) -> Iterator[str]:
             pass
 
     def approximate() -> None:
-        assert pytest.approx(1) == 2  # pyright: ignore
+        assert pytest.approx(1) == 2
 
     case = unittest.TestCase()
     checks: dict[str, Callable[[], object]] = {
