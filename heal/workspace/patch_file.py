@@ -15,7 +15,9 @@ from heal.workspace.tree import Tree
 LARGEST_PATCH = 64 << 20
 _NAMES = re.compile(rb"^--- ([^\t\n]+)(\t.*)?\n\+\+\+ ([^\t\n]+)(\t.*)?\n(?=@@ -(\d+(?:,\d+)?) \+(\d+(?:,\d+)?))", re.M)
 _UNPREFIXED = re.compile(rb"^diff --git (.+) \1$", re.M)
-_INCOMPLETE = {
+_UNUSABLE = {
+    rb"\r@@ -\d": "has CR alone for its line ends: save it with LF or CRLF",
+    rb"^\+\+\+ [^\t\n]* \n@@ ": "has had spaces added to its lines, which changes what it says: save it again",
     rb"^Binary files .* differ$": "leaves out a binary file: make it with `git diff --binary`",
     rb"^Only in .*: ": "leaves out a new or deleted file: make it with `diff -ruN`",
     rb"^\x1b\[[\d;]*m(diff|---) ": "holds a terminal's colours: make it with `--no-color`",
@@ -28,7 +30,7 @@ def with_patch_file(tree: Tree, saved: bytes) -> Tree:
     if len(saved) > LARGEST_PATCH:
         raise HealError(f"the patch is larger than {LARGEST_PATCH >> 20} MiB")
     diff = _as_git_wrote_it(saved)
-    for sign, cause in _INCOMPLETE.items():
+    for sign, cause in _UNUSABLE.items():
         if re.search(sign, diff, re.M):
             raise HealError(f"the patch {cause}")
     if not re.search(rb"^(diff --git|@@ -\d)", diff, re.M):

@@ -48,6 +48,8 @@ def test_binary_files_modes_and_renames_come_through():
     ("saved", "cause"),
     [
         (b"", "no unified diff"),
+        (CLEAN.replace(b"\n", b"\r"), "CR alone"),
+        (CLEAN.replace(b"\n", b" \n"), "spaces added"),
         (CLEAN[:-10], "cannot be read"),
         (CLEAN.replace(b"y = 2", b"y = 9"), "does not apply"),
         (CLEAN + b"Binary files a/x and b/x differ\n", "--binary"),
