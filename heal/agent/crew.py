@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from heal.agent.brief import Brief, Proposal, Strategy
 from heal.agent.react import ReactAgent
-from heal.agent.small import SMALL_WINDOW, SmallAgent, rewritable
+from heal.agent.small import SmallAgent, is_small, rewritable
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Crew:
         if self.strong and brief.strategy.is_forced:
             return self.strong.propose(brief)
         only_mends = not (brief.needs_proof or brief.messages or brief.strategy is Strategy.EDGE_TESTS)
-        if only_mends and self.small.model.profile.window <= SMALL_WINDOW and rewritable(brief.evidence):
+        if only_mends and is_small(self.small.model.profile) and rewritable(brief.evidence):
             return self.small.propose(brief)
         return self.usual.propose(brief)
 

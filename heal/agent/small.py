@@ -12,7 +12,7 @@ from heal.agent import rewrite
 from heal.agent.brief import Brief, GaveUp, Proposal
 from heal.agent.editing import edited
 from heal.agent.edits.reply import EditError
-from heal.agent.models.chat import ContextOverflow, Model
+from heal.agent.models.chat import ContextOverflow, Model, Profile
 from heal.evidence.definitions import Definition
 from heal.evidence.pack import Evidence
 from heal.workspace.tree import Tree
@@ -24,6 +24,10 @@ SMALL_WINDOW = 8192
 MOST_SUSPECTS = 3
 LONGEST_FUNCTION = 6000
 SAMPLES_IN_A_TURN = 3
+
+
+def is_small(profile: Profile) -> bool:
+    return profile.window <= SMALL_WINDOW and profile.takes_prefill
 
 
 def rewritable(evidence: Evidence) -> list[Definition]:
@@ -89,12 +93,13 @@ def _task(evidence: Evidence, function: Definition, mask: Callable[[str], str]) 
     """Masked here, since the request cuts what is long."""
     tree, cause = evidence.tree, evidence.causes[0]
     test, module = evidence.test_of(cause), tree.module(function.path)
-    imports = [node for node in (module.body if module else ()) if isinstance(node, ast.Import | ast.ImportFrom)]
+    usable = ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign
+    context = [ast.unparse(node) for node in (module.body if module else ()) if isinstance(node, usable)]
     stood = [frame for frame in cause.failure.frames if evidence.suite.is_test_file(frame.path)][-1:]
     line = "".join(text for frame in stood for text in tree.lines(frame.path)[frame.line - 1 : frame.line])
     return rewrite.RewriteTask(
         function=mask(textwrap.dedent(function.source(tree))),
         test=mask(textwrap.dedent(test.source(tree))) if test else "",
         failure=mask(render("small_failure", line=line.strip(), failure=cause.failure)),
-        context="\n".join(map(ast.unparse, imports)),
+        context=mask("\n".join(context)),
     )

@@ -107,6 +107,7 @@ class Profile:
     input_price: float | None = None
     """Dollars for one token, or None if unknown."""
     output_price: float | None = None
+    takes_prefill: bool = True
 
 
 class Model(Protocol):

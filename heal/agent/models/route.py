@@ -74,6 +74,7 @@ def find_route(name: str, api_base: str | None) -> Route:
         native_tools=bool(facts.get("supports_function_calling", served.native_tools)),
         input_price=facts.get("input_cost_per_token"),
         output_price=facts.get("output_cost_per_token"),
+        takes_prefill=prefill is not Prefill.UNSUPPORTED,
     )
     return Route(
         profile=profile,
