@@ -73,7 +73,7 @@ class Trial:
             estimated_calls=sum(call.estimated for call in meter.calls),
             prompt_tokens=sum(call.prompt_tokens for call in meter.calls),
             completion_tokens=sum(call.completion_tokens for call in meter.calls),
-            seconds=round(seconds, 1),
+            seconds=round(seconds, 2),
             load=round(load, 2),
         )
 

@@ -1,0 +1,1 @@
+"""heal's own time, beside plain pytest, a cold iteration and its peers."""
