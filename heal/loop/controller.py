@@ -8,7 +8,7 @@ The agent proposes, the judge decides, and `State` says what is kept, which stra
 from dataclasses import dataclass
 
 from heal.agent.brief import Agent, Brief, GaveUp, Proposal
-from heal.evidence.causes import find_causes
+from heal.evidence.hints import hints_for
 from heal.evidence.pack import Evidence, gather
 from heal.loop.scribe import Scribe
 from heal.loop.state import State
@@ -56,5 +56,4 @@ class Controller:
         verdict = judge.judge(proposal.tree, to_beat=state.best.gains)
         # A candidate that is kept gets evidence of its own. Of one that is not, only the telling spans remain.
         failures = {} if state.is_progress(verdict) else verdict.failures
-        causes = find_causes(judge.bench, verdict.tree, judge.baseline.suite, failures)
-        return state.after(proposal, verdict, [hint for cause in causes for hint in cause.hints])
+        return state.after(proposal, verdict, hints_for(judge.bench, verdict.tree, failures, self._gather()))

@@ -28,6 +28,7 @@ for name, source in json.loads(sys.stdin.buffer.readline()).items():
 module.main()
 """
 _MOST_CRASHES = 5
+_WORTH_COMPILING = range(8_000, 1_000_000)
 _LONGEST_LINE, _MOST_BYTES = 64 << 20, 512 << 20
 
 
@@ -206,6 +207,8 @@ class Runner(contextlib.ExitStack):
             else:
                 content = entry.read()
                 batch += _line(["put", path, entry.mode, entry.modified, len(content)]) + content
+                if path in wanted and path.endswith(".py") and len(content) in _WORTH_COMPILING:
+                    batch += _line(["compile", path])
             if len(batch) > 1 << 20:
                 self._process.send(bytes(batch))
                 batch.clear()

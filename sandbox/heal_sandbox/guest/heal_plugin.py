@@ -10,6 +10,7 @@ import functools
 import importlib
 import json
 import os
+import re
 import signal
 import socket
 import sys
@@ -35,6 +36,10 @@ class Recorder:
         self.job: dict[str, Any] = json.loads(Path("/heal/run/job.json").read_bytes())
         self.root: str = self.job["root"]
         self.selected = None if self.job["select"] is None else set(self.job["select"])
+        # With their classes. An id may go on with parameters, or with xdist's group.
+        self.selected_functions = {
+            test[: found.start()] for test in self.selected or () for found in re.finditer(r"::|[\[@]|$", test)
+        }
         self.connection = socket.socket(socket.AF_UNIX)
         self.connection.connect("/heal/run/records")
         self.distributes = False
@@ -64,11 +69,7 @@ class Recorder:
         vars(config.option).update(no_summary=self.selected is not None)
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
-        config = session.config
-        self.distributes = config.pluginmanager.has_plugin("dsession")  # then xdist's workers do the reporting
-        for name, options in self.job["probes"].items():
-            probe = importlib.import_module(f"heal_probe_{name}").Probe
-            config.pluginmanager.register(probe(self.root, options, functools.partial(self.note, name)))
+        self.distributes = session.config.pluginmanager.has_plugin("dsession")  # then xdist's workers report
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         config = session.config
@@ -95,6 +96,12 @@ class Recorder:
         if not all(file.is_file() and file.name != "conftest.py" for file in files):
             return None
         return {path for file in files for path in (file, *file.parents)}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, collector: pytest.Collector, name: str) -> list[pytest.Item] | None:
+        """Parametrising a file's other tests can take longer than running the selected ones."""
+        test = f"{collector.nodeid}::{name}"
+        return None if test in self.selected_functions or self._is_selected(test) else []
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, Any, None]:
@@ -182,7 +189,12 @@ def _recorder() -> Recorder:
 
 
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
-    pluginmanager.register(_recorder(), "heal")
+    """The earliest hook, so that probes also see what a conftest.py imports."""
+    recorder = _recorder()
+    pluginmanager.register(recorder, "heal")
+    for name, options in recorder.job["probes"].items():
+        probe = importlib.import_module(f"heal_probe_{name}").Probe
+        pluginmanager.register(probe(recorder.root, options, functools.partial(recorder.note, name)))
 
 
 @pytest.hookimpl(hookwrapper=True)

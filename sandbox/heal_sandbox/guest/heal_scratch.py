@@ -50,6 +50,19 @@ class Scratch:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             _delete(path)
 
+    def compile(self, path: str) -> None:
+        """A candidate's runs keep no bytecode, so without this each would compile its files again."""
+        import py_compile
+        import warnings
+
+        # What warns is left to each run, where the warning may be an error.
+        with contextlib.suppress(py_compile.PyCompileError, OSError), warnings.catch_warnings():
+            warnings.simplefilter("error")
+            by_content = py_compile.PycInvalidationMode.CHECKED_HASH
+            if cached := py_compile.compile(path, doraise=True, invalidation_mode=by_content):
+                self._hold(os.path.dirname(cached))
+                self._hold(cached)
+
     def begin(self) -> None:
         """What changes from here on is a run's doing."""
         self.changes.take()

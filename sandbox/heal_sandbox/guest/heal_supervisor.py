@@ -88,6 +88,9 @@ class Supervisor:
     def remove(self, path: str) -> None:
         self.scratch.remove(path)
 
+    def compile(self, path: str) -> None:
+        self.scratch.compile(path)
+
     def warm(self, seed: int) -> None:
         if seed not in self.zygotes:
             self.zygotes[seed] = Zygote(self.setup, seed)
