@@ -33,7 +33,7 @@ def runs(invocation: Invocation, limit: int) -> None:
         click.echo(json.dumps({"runs": [answer(result, folder) | {"root": result.root} for folder, result in found]}))
         return
     for folder, result in found:
-        reason = " ".join(result.reason.split())[:70]
+        reason = " ".join(result.reason.split())[:70] or "Under way, or killed."
         click.echo(printable(f"{folder.id}  {result.status:<10}  {Path(result.root or '').name:<16}  {reason}"))
     if not found:
         click.echo("No runs yet. Start one with `heal run`.")
@@ -41,14 +41,25 @@ def runs(invocation: Invocation, limit: int) -> None:
 
 @click.command()
 @_run_argument
+@click.option("--html", is_flag=True, help="Write it as one HTML file, and print that file's path.")
 @json_option
 @click.pass_obj
-def show(invocation: Invocation, name: str | None) -> None:
+def show(invocation: Invocation, name: str | None, html: bool) -> None:
     """Show the report of RUN, or of this project's latest run."""
     folder = _find(name)
+    if html:
+        from heal.report.files import write_html
+
+        write_html(folder.load(), folder)
     if invocation.json:
-        click.echo(json.dumps(answer(folder.load(), folder)))
-        return
+        click.echo(json.dumps(answer(folder.load(), folder) | ({"html": str(folder.html)} if html else {})))
+    elif html:
+        click.echo(folder.html)
+    else:
+        _print_report(folder)
+
+
+def _print_report(folder: "RunFolder") -> None:
     if folder.report.exists():
         report = folder.report.read_text("utf-8")
     else:
@@ -100,7 +111,9 @@ def _find(name: str | None, with_patch: bool = False) -> "RunFolder":
     if name:
         return RunFolder.find(name)
     for folder in (folder for folder in RunFolder.all() if not with_patch or folder.patch.exists()):
-        if (result := folder.load_if_readable()) and result.root and Path.cwd().is_relative_to(result.root):
+        result = folder.load_if_readable()
+        # A run that was killed early knows only the folder that it was started in.
+        if result and Path.cwd().is_relative_to(result.root or result.settings["repo"]):
             return folder
     raise HealError(f"this project has no run{' with a verified patch' * with_patch}: name one from `heal runs`")
 

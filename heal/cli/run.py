@@ -26,6 +26,8 @@ EMPTY_ANSWER: dict[str, Any] = {
     "reason": None,
     "run_id": None,
     "iterations": 0,
+    "recalled_fixes": 0,
+    "edge_test_tries": 0,
     "sandbox": None,
     "fixed": [],
     "flaky": [],
@@ -36,6 +38,7 @@ EMPTY_ANSWER: dict[str, Any] = {
     "patch": None,
     "report": None,
     "events": None,
+    "provenance": None,
 }
 
 
@@ -74,6 +77,8 @@ def resume(context: click.Context, name: str, message: str | None, **options: An
     earlier = folder.load()
     if earlier.command != "run" or earlier.status.exit_code == 0:
         raise HealError(f"run {folder.id} has ended as {earlier.status}, so there is nothing to resume")
+    if earlier.applied:
+        raise HealError(f"the patch of run {folder.id} is applied: `heal undo {folder.id}` first, or start a new run")
     given = {k: v for k, v in options.items() if context.get_parameter_source(k) is ParameterSource.COMMANDLINE}
     stored: dict[str, Any] = earlier.settings | {"repo": Path(earlier.settings["repo"])}
     return carry_out(_repairing(_words("MESSAGE", message)), "run", Settings(**stored | given), folder, context.obj)
@@ -102,13 +107,13 @@ def carry_out(
     work: "Callable[[Session], None]", command: str, settings: Settings, folder: "RunFolder", invocation: Invocation
 ) -> int:
     from heal.cli.terminal import open_terminal
-    from heal.loop.runs import write_private
     from heal.loop.session import carry_through, open_session
-    from heal.report.markdown import render_report
+    from heal.report.files import write_reports
 
     with open_terminal() as terminal, open_session(command, settings, folder, [terminal.on_event]) as session:
+        folder.clear_results()
         result = carry_through(work, session)
-        write_private(folder.report, render_report(result).encode())
+        write_reports(result, folder)
         terminal.close_with(result, folder.report, show_diff=not invocation.json)
     if invocation.json:
         click.echo(json.dumps(answer(result, folder)))
@@ -117,15 +122,15 @@ def carry_out(
 
 def answer(result: "Result", folder: "RunFolder") -> dict[str, Any]:
     """The JSON object of the contract."""
-    paths = {"patch": folder.patch, "report": folder.report, "events": folder.events}
+    paths = {"patch": folder.patch, "report": folder.report, "events": folder.events, "provenance": folder.provenance}
     return {
         **result.model_dump(mode="json", include={"status", "reason", "run_id", "sandbox", "fixed", "flaky"}),
-        **result.model_dump(mode="json", include={"changed_lines", "test_edits"}),
+        **result.model_dump(mode="json", include={"changed_lines", "test_edits", "recalled_fixes", "edge_test_tries"}),
         "findings": [
             {"rule": d.rule, "code": d.code, "file": d.path, "line": d.line, "test": d.test, "message": d.message}
             for d in result.findings
         ],
-        "iterations": len(result.iterations),
+        "iterations": result.repairs,
         "unverified": list(result.unverified),
         **{name: str(path) if path.exists() else None for name, path in paths.items()},
     }

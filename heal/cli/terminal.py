@@ -25,7 +25,7 @@ class PlainTerminal:
             case {"event.name": "llm.request"}:
                 self.busy(f"asking {event['gen_ai.request.model']}")
             case {"heal.event": "iteration"}:
-                self.line(f"Iteration {event['heal.iteration']} ({event['heal.strategy']}): {event['heal.outcome']}")
+                self.line(f"{event['heal.title']} ({event['heal.strategy']}): {event['heal.outcome']}")
                 for finding in event["heal.findings"][:2]:
                     self.line(f"  {finding}", "dim")
             case _:

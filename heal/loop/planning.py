@@ -39,15 +39,14 @@ class Planner:
         else:
             self._approved = self._show(plan)
             self.journal.record_fact(shown, True)
+        self.session.result.awaits_approval = not self._approved and not self.journal.user_speaks_next
         if not self._approved:
             run = self.session.run
-            raise AwaitsApproval(
-                f"The plan in {run.path / 'plan.md'} awaits approval: `heal resume {run.id}` gives it."
-            )
+            raise AwaitsApproval(f"The plan in {run.plan} awaits approval: `heal resume {run.id}` gives it.")
 
     def _show(self, plan: str) -> bool:
         session = self.session
-        write_private(session.run.path / "plan.md", f"{session.masker.mask(plan)}\n".encode(errors="replace"))
+        write_private(session.run.plan, f"{session.masker.mask(plan)}\n".encode(errors="replace"))
         session.say(f"The model's plan:\n\n{plan}\n")
         if self.approve is None:
             return False

@@ -39,6 +39,20 @@ class Iteration(BaseModel):
     fixed: list[str]
     fingerprint: str | None
     kept: bool
+    number: int = 0
+    """Among the model's repairs since the user last spoke. A recalled fix and edge tests have none."""
+    message: int = 0
+    """How many messages the user had added by then."""
+
+    @property
+    def title(self) -> str:
+        if not self.number:
+            return {"memory": "Remembered fix", "edge-tests": "Edge tests"}.get(self.strategy, "Iteration")
+        return f"Iteration {self.number}" + (f" after message {self.message}" if self.message else "")
+
+    @property
+    def outcome(self) -> str:
+        return "rolled back" if not self.kept else "progress" if self.fingerprint else "accepted"
 
 
 class Result(BaseModel):
@@ -63,7 +77,17 @@ class Result(BaseModel):
     """Before any patch."""
     hints: list[Diagnostic] = []
     suspects: list[str] = []
+    plan: str = ""
+    awaits_approval: bool = False
+    messages: list[str] = []
+    """What the user added on resuming."""
     iterations: list[Iteration] = []
+    """Also those from before a message, a recalled fix that was kept, and the tries for edge tests."""
+    repairs: int = 0
+    """The iterations that count against --max-iterations."""
+    recalled_fixes: int = 0
+    edge_test_tries: int = 0
+    repeated_patches: int = 0
     findings: list[Diagnostic] = []
     """What stands against the best patch."""
     passed: int = 0

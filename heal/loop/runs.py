@@ -64,12 +64,29 @@ class RunFolder:
         return self.path / "report.md"
 
     @property
+    def html(self) -> Path:
+        return self.path / "report.html"
+
+    @property
+    def provenance(self) -> Path:
+        return self.path / "provenance.json"
+
+    @property
+    def plan(self) -> Path:
+        return self.path / "plan.md"
+
+    @property
     def events(self) -> Path:
         return self.path / "events.jsonl"
 
     @property
     def journal(self) -> Path:
         return self.path / "journal.jsonl"
+
+    def clear_results(self) -> None:
+        """What an earlier turn handed over says nothing about the next."""
+        for path in (self.patch, self.provenance, self.report, self.html):
+            path.unlink(missing_ok=True)
 
     def load(self) -> Result:
         try:
@@ -122,7 +139,7 @@ def _stamp(moment: float) -> str:
 
 def write_private(path: Path, content: bytes) -> None:
     """Whole, or not at all."""
-    spare = path.with_suffix(".new")
+    spare = path.with_name(f"{path.name}.new")
     spare.touch(0o600)
     spare.write_bytes(content)
     spare.replace(path)

@@ -1,26 +1,15 @@
 """The Markdown report of a run. Every figure in it comes from the runner, and all quoted text stays text."""
 
 import re
-from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from heal.evidence.diagnostic import count, shorten
+from heal.evidence.diagnostic import shorten
 from heal.loop.result import Result
-from heal.report.advice import advice_for, closest_iteration
-from heal.report.summary import figures, printable
+from heal.report.rendering import render
 from heal.verdict.allowed_edits import Edit
 
 
 def render_report(result: Result) -> str:
-    templates = Environment(
-        loader=PackageLoader("heal.report"), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    filters: dict[str, Any] = {"code": _code, "block": _block, "text": _text, "shorten": shorten, "counted": count}
-    templates.filters.update(filters, as_diff=_as_diff)
-    values = {"figures": figures(result), "advice": advice_for(result), "closest": closest_iteration(result)}
-    report = templates.get_template("report.md.j2").render(result=result, **values)
-    return printable(report).strip() + "\n"
+    return render("md", result, {"code": _code, "block": _block, "text": _text, "as_diff": _as_diff})
 
 
 def _as_diff(edit: Edit) -> str:
