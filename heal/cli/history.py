@@ -65,7 +65,7 @@ def _print_report(folder: "RunFolder") -> None:
     else:
         from heal.report.markdown import render_report
 
-        report = render_report(folder.load())
+        report = render_report(folder.load(), folder.events)
     if sys.stdout.isatty():
         from rich.console import Console
         from rich.markdown import Markdown

@@ -9,7 +9,7 @@ from heal.loop.result import Result
 from heal.loop.runs import RunFolder, heal_home
 from heal.report.diffs import FileDiff, parse_diff
 from heal.report.rendering import render
-from heal.report.timeline import activities, events_of, traces
+from heal.report.timeline import activities, events_of, last_words, traces
 
 
 def render_html(result: Result, events: Path | None = None) -> str:
@@ -25,6 +25,7 @@ def render_html(result: Result, events: Path | None = None) -> str:
         stages=stages,
         span=max([1e-3, *(activity.end for stage in stages for activity in stage)]),
         traces=traces(logged),
+        last_words=last_words(logged),
     )
 
 

@@ -1,15 +1,19 @@
 """The Markdown report of a run. Every figure in it comes from the runner, and all quoted text stays text."""
 
 import re
+from pathlib import Path
 
 from heal.evidence.diagnostic import shorten
 from heal.loop.result import Result
 from heal.report.rendering import render
+from heal.report.timeline import events_of, last_words
 from heal.verdict.allowed_edits import Edit
 
 
-def render_report(result: Result) -> str:
-    return render("md", result, {"code": _code, "block": _block, "text": _text, "as_diff": _as_diff})
+def render_report(result: Result, events: Path | None = None) -> str:
+    """The run's log is read only if it failed, for the model's last words."""
+    said = last_words(events_of(result, events)) if events and result.status.exit_code else ""
+    return render("md", result, {"code": _code, "block": _block, "text": _text, "as_diff": _as_diff}, last_words=said)
 
 
 def _as_diff(edit: Edit) -> str:

@@ -59,7 +59,7 @@ def events_of(result: Result, path: Path) -> list[Event]:
     for line in path.read_bytes().splitlines() if path.exists() else ():
         with contextlib.suppress(ValueError):
             events.append(json.loads(line))
-    return [event for event in events if event["gen_ai.turn.id"] == f"{result.run_id}:t{result.turn}"]
+    return [event for event in events if event.get("gen_ai.turn.id") == f"{result.run_id}:t{result.turn}"]
 
 
 def author_of_patch(events: Iterable[Event]) -> str | None:
@@ -71,6 +71,17 @@ def author_of_patch(events: Iterable[Event]) -> str | None:
         elif event.get("heal.outcome") in ("progress", "accepted") and event.get("heal.strategy") != "edge-tests":
             author = asked
     return author
+
+
+def last_words(events: Iterable[Event]) -> str:
+    """The model's last reply, if no candidate came of it. It may say why there is none."""
+    said: list[Event] = []
+    for event in events:
+        if event.get("heal.event") == "iteration":
+            said = []
+        elif messages := event.get("gen_ai.output.messages"):
+            said = messages[0]["parts"]
+    return "".join(part["content"] for part in said if part["type"] == "text").strip()
 
 
 def activities(events: list[Event]) -> list[list[Activity]]:
