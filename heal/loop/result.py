@@ -12,6 +12,7 @@ from heal.verdict.allowed_edits import Edit
 from heal.verdict.reach import Reach
 
 FORMAT_VERSION = 1
+MOST_STORED_DIAGNOSTICS = 50
 
 
 class Status(StrEnum):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from heal.agent.brief import Strategy
 from heal.evidence.pack import Evidence
-from heal.loop.result import Iteration
-from heal.loop.session import MOST_STORED_DIAGNOSTICS, Session
+from heal.loop.result import MOST_STORED_DIAGNOSTICS, Iteration
+from heal.loop.session import Session
 from heal.loop.state import Attempt, State
 
 

@@ -42,7 +42,8 @@ def render(kind: str, result: Result, filters: Mapping[str, Any], **values: obje
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(filters, shorten=shorten, counted=count)
+    shared: dict[str, Any] = {"shorten": shorten, "counted": count}
+    templates.filters.update({**shared, **filters})
     template = templates.get_template(f"report.{kind}.j2")
     report = template.render(result=result, figures=figures(result), advice=advice_for(result), **values)
     return printable(report).strip() + "\n"

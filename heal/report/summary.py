@@ -3,12 +3,14 @@
 import re
 
 from heal.evidence.diagnostic import count
-from heal.loop.result import Result
+from heal.loop.result import MOST_STORED_DIAGNOSTICS, Result
 
 
 def figures(result: Result) -> str:
     usage = result.usage
     parts = [f"{result.passed} passing", f"{result.seconds:.1f} s"]
+    if result.status == "degraded" and result.failing and not result.files:
+        parts.insert(1, f"{len(result.failing)}{'+' * (len(result.failing) >= MOST_STORED_DIAGNOSTICS)} failing")
     if result.calls or result.repairs:
         parts.append(count(range(result.repairs), "iteration"))
     if any(step.strategy == "memory" for step in result.iterations):
