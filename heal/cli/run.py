@@ -111,7 +111,6 @@ def carry_out(
     from heal.report.files import write_reports
 
     with open_terminal() as terminal, open_session(command, settings, folder, [terminal.on_event]) as session:
-        folder.clear_results()
         result = carry_through(work, session)
         write_reports(result, folder)
         terminal.close_with(result, folder.report, show_diff=not invocation.json)

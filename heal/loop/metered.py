@@ -80,9 +80,9 @@ class MeteredModel:
         if time.monotonic() >= self.deadline:
             raise GaveUp(out_of_time(self.caps)) from error
         if self.fallback is None:
-            raise GaveUp(f"the model is unavailable ({error})") from error
+            raise GaveUp(str(error).rstrip(".")) from error
         self.model, self.fallback = self.fallback, None
-        notice = f"{self.caps.strong_model} takes over, since the model is unavailable ({error})."
+        notice = f"{self.caps.strong_model} takes over, since {error}"
         self.recorder.emit("other", {"heal.event": "notice", "heal.message": notice})
 
     def _ask(self, request: Request) -> Reply:

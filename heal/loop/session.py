@@ -17,9 +17,10 @@ from heal import __version__
 from heal.errors import HealError
 from heal.evidence.static import Checker
 from heal.loop.metered import out_of_time
+from heal.loop.preload import FOR_A_MODEL, FOR_PYRIGHT, preload
 from heal.loop.project_settings import with_project_settings
 from heal.loop.provision import provision, secrets_in
-from heal.loop.result import Result, Status
+from heal.loop.result import MOST_STORED_DIAGNOSTICS, Result, Status
 from heal.loop.runs import RunFolder, heal_home, write_private
 from heal.loop.settings import DEFAULT_TIMEOUT, Settings
 from heal.verdict.baseline import Baseline, take_baseline
@@ -33,8 +34,6 @@ from heal_observe.masking import Masker, secret_values
 from heal_observe.recorder import Listener, Recorder
 from heal_sandbox.isolation import Limits, SandboxError
 from heal_sandbox.results import Outcome
-
-MOST_STORED_DIAGNOSTICS = 50
 
 
 @dataclass
@@ -75,6 +74,7 @@ class Session:
         return self.resources.enter_context(Bench(sandbox, project, Limits(), self.recorder, timeout, self.deadline))
 
     def take_baseline(self, bench: Bench, tree: Tree) -> Baseline:
+        preload(FOR_PYRIGHT if self.result.command == "verify" else FOR_A_MODEL + FOR_PYRIGHT)
         baseline = take_baseline(bench, tree)
         before = Verdict.of_baseline(tree, baseline)
         self.result.failing = before.findings[:MOST_STORED_DIAGNOSTICS]
@@ -147,6 +147,7 @@ def open_session(
         common = {"workspace.path": stored["repo"], "gen_ai.agent.name": "heal", "heal.version": __version__}
         recorder = Recorder(run.events, run.id, masker, common, turn, listeners)
         session = Session(settings, run, result, contextlib.ExitStack(), masker, recorder)
+        run.clear_results()
         session.save()
         with recorder:
             yield session
@@ -186,7 +187,7 @@ def _closing_event(result: Result) -> dict[str, object]:
         "heal.outcome": result.status.value,
         "heal.reason": result.reason,
         "heal.sandbox": result.sandbox,
-        "heal.iterations": len(result.iterations),
+        "heal.iterations": result.repairs,
         "heal.fixed": len(result.fixed),
         "heal.seconds": result.seconds,
     }
