@@ -103,7 +103,7 @@ def test_what_a_run_writes_never_reaches_the_next(runner, write):
 
 MISHAPS = {
     "memory at once": ("bytearray(1 << 30)", "MemoryError"),
-    "shared memory": ("m = mmap.mmap(-1, 420 << 20); m[::4096] = bytes(420 << 8); time.sleep(30)", "OutOfMemory"),
+    "shared memory": ("m = mmap.mmap(-1, 390 << 20); m[::4096] = bytes(390 << 8); time.sleep(30)", "OutOfMemory"),
     "processes": ("[os.fork() or (time.sleep(30), os._exit(0)) for _ in range(50)]; time.sleep(30)", "LimitExceeded"),
     "disk": ("with tempfile.TemporaryFile() as file: file.write(bytes(64 << 20))", "OSError"),
     "output": ("while True: print('x' * 100_000); time.sleep(0.001)", "LimitExceeded"),
