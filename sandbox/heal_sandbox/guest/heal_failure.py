@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import errno
-import functools
 import importlib
-import os
 import reprlib
 import socket
 import traceback
 from typing import Any
+
+from heal_paths import project_path
 
 _json_report = importlib.import_module("heal_json_report")  # pytest-json-report's serialiser, sent along by the host
 
@@ -30,13 +30,6 @@ def show(value: object, limit: int = 120) -> str:
         return clip(bounded.repr(value), limit)
     except Exception:
         return f"<{type(value).__name__}>"
-
-
-@functools.cache
-def project_path(root: str, filename: str) -> str | None:
-    """The file's path from the root, or None for a library's, also in an environment inside the project."""
-    real = os.path.realpath(filename)
-    return real[len(root) + 1 :] if real.startswith(f"{root}/") and os.path.isfile(real) else None
 
 
 def chain(error: BaseException | None) -> list[BaseException]:

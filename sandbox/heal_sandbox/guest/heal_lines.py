@@ -13,6 +13,8 @@ from collections.abc import Generator
 from types import CodeType, FrameType
 from typing import Any
 
+from heal_paths import project_path
+
 MOST_CALLS = 1_000_000
 HOT_EVENTS = 20_000
 """A function that has run this many lines has shown its paths, and runs untraced from then on."""
@@ -76,8 +78,7 @@ class Lines:
         return self._while_explaining
 
     def path_of(self, filename: str) -> str | None:
-        real = os.path.realpath(filename)
-        return real[len(self.root) + 1 :] if real.startswith(f"{self.root}/") and os.path.isfile(real) else None
+        return project_path(self.root, filename)
 
     def enter(self, frame: FrameType, path: str) -> Any:
         """The trace function for a frame of the project's."""

@@ -20,7 +20,8 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from heal_failure import chain, describe, frames, project_path, show
+from heal_failure import chain, describe, frames, show
+from heal_paths import project_path
 
 # Bound now, so that tests which freeze the clock or patch json do not disturb the records.
 _clock, _encode = functools.partial(time.perf_counter), json.JSONEncoder().encode
@@ -42,7 +43,7 @@ class Recorder:
         }
         self.connection = socket.socket(socket.AF_UNIX)
         self.connection.connect("/heal/run/records")
-        self.distributes = False
+        self.distributes = self.names_tests = False
         self.failed_reports = 0
         self.errors: dict[str, BaseException] = {}
         self.result: dict[str, Any] = {}
@@ -70,6 +71,7 @@ class Recorder:
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self.distributes = session.config.pluginmanager.has_plugin("dsession")  # then xdist's workers report
+        self.names_tests = any("::" in argument for argument in session.config.args)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         config = session.config
@@ -100,6 +102,8 @@ class Recorder:
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(self, collector: pytest.Collector, name: str) -> list[pytest.Item] | None:
         """Parametrising a file's other tests can take longer than running the selected ones."""
+        if self.names_tests:  # pytest stops if it does not find each of them
+            return None
         test = f"{collector.nodeid}::{name}"
         return None if test in self.selected_functions or self._is_selected(test) else []
 

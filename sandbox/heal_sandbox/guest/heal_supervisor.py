@@ -123,7 +123,10 @@ class Supervisor:
         with contextlib.suppress(OSError):  # a zygote that could not start has said why in its output
             zygote.control.send(b"!")
         ending = watch.follow(zygote.control, zygote.output)
-        if ending["code"] is None:
+        if watch.zygote_ended:  # its own exit code tells an interpreter that cannot start from one that was killed
+            send_signal(zygote.pid, signal.SIGKILL)
+            ending["code"] = os.waitstatus_to_exitcode(os.waitpid(zygote.pid, 0)[1])
+        if watch.zygote_ended or ending["code"] is None:
             self.zygotes.pop(job["seed"]).close()
         return ending
 

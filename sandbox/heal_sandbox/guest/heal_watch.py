@@ -80,6 +80,7 @@ class Watch:
         self.output = b""
         self.output_bytes = self.record_bytes = self.hangs = 0
         self.stopped: str | None = None
+        self.zygote_ended = False
         self.began = self.heard = time.monotonic()
         self.stop_at = float("inf")
         self.selector = selectors.DefaultSelector()
@@ -103,8 +104,10 @@ class Watch:
                     os._exit(0)
                 elif key.fileobj is control:
                     self.selector.unregister(control)
-                    with contextlib.suppress(OSError):
-                        exit_code = int(control.recv(16) or -signal.SIGKILL)
+                    try:
+                        exit_code = int(control.recv(16))
+                    except (OSError, ValueError):
+                        exit_code, self.zygote_ended = -signal.SIGKILL, True
                     self.stop_at = time.monotonic() + GRACE_SECONDS
                 elif key.fileobj is self.listener:
                     reporter = Reporter(self.listener.accept()[0])

@@ -1,0 +1,35 @@
+"""Tells the project's files from others, without `os` and `os.path`, which tests mock and pyfakefs replaces."""
+
+from __future__ import annotations
+
+import functools
+import posix
+import stat
+
+
+@functools.cache
+def project_path(root: str, filename: str) -> str | None:
+    """The file's path from the root, or None for a library's, also in an environment inside the project."""
+    try:
+        if not stat.S_ISREG(posix.stat(filename).st_mode):
+            return None
+        real = _real(filename if filename.startswith("/") else f"{posix.getcwd()}/{filename}")
+    except (OSError, ValueError):
+        return None
+    return real[len(root) + 1 :] if real.startswith(f"{root}/") else None
+
+
+def _real(path: str) -> str:
+    """Of a path that exists, so its links form no loop."""
+    real = ""
+    for part in path.split("/"):
+        if part == "..":
+            real = real.rpartition("/")[0]
+        elif part not in ("", "."):
+            try:
+                link = posix.readlink(f"{real}/{part}")
+            except OSError:
+                real += f"/{part}"
+            else:
+                real = _real(link if link.startswith("/") else f"{real}/{link}")
+    return real
