@@ -1,5 +1,6 @@
 """Reads from git, without letting a repository's configuration run anything on the host or change the index."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -25,7 +26,17 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
 
 
 def is_repository(root: Path) -> bool:
-    return (root / ".git").exists() and shutil.which("git") is not None
+    """Not where .git is empty or points at nothing, as in a copy of a worktree or a submodule."""
+    place = root / ".git"
+    if place.is_file():
+        place = root / os.fsdecode(place.read_bytes()[:4096].removeprefix(b"gitdir:").strip())
+    return os.path.lexists(place / "HEAD") and shutil.which("git") is not None
+
+
+def ignores(root: Path, folder: Path) -> bool:
+    with contextlib.suppress(HealError):  # the answer "no" is an exit code
+        return folder != root and bool(git(root, "check-ignore", "--", f"./{folder.relative_to(root)}"))
+    return False
 
 
 def ignored_paths(root: Path) -> set[str]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from heal.workspace import git
@@ -15,7 +16,7 @@ _FORMAT = re.compile(
 )
 
 
-def history(root: Path) -> tuple[dict[str, Entry], dict[str, str]]:
+def history(root: Path, ignored_links: Iterable[str]) -> tuple[dict[str, Entry], dict[str, str]]:
     """By path from the root, the files to copy and the folders to show."""
     if not git.is_repository(root):
         return {}, {}
@@ -32,4 +33,7 @@ def history(root: Path) -> tuple[dict[str, Entry], dict[str, str]]:
                 folders[name] = str(path)
             elif path.is_file():
                 files[name] = Blob(path.read_bytes())
+    # In the sandbox these folders are links, which a pattern such as `.venv/` does not match.
+    patterns = "".join("\n/" + re.sub(r"[\\*?[ ]", r"\\\g<0>", path) for path in ignored_links)
+    files[".git/info/exclude"] = Blob(files.get(".git/info/exclude", FOLDER).read() + os.fsencode(patterns))
     return files, folders

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import itertools
 import os
 import shutil
 import subprocess
@@ -11,19 +12,22 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from heal.errors import HealError
+from heal.workspace import git
 
 _MARKERS = ("pyproject.toml", "pytest.ini", "setup.cfg", "setup.py", "tox.ini")
 
 
 def find_root(folder: Path) -> Path:
-    """The repository's top; without git, the nearest folder with a project file; else the folder itself."""
+    """The repository's top; where git knows nothing of the folder, the nearest with a project file, or itself."""
     home = Path.home().resolve()
     if home.is_relative_to(folder):
         raise HealError(f"{folder} holds far more than a project: call heal from the project's folder, or pass --repo")
     holders = [holder for holder in (folder, *folder.parents) if not home.is_relative_to(holder)]
-    repositories = (holder for holder in holders if (holder / ".git").exists())
-    projects = (holder for holder in holders if any((holder / name).is_file() for name in _MARKERS))
-    return next(repositories, None) or next(projects, folder)
+    if top := next((holder for holder in holders if (holder / ".git").exists()), None):
+        holders = list(itertools.takewhile(lambda holder: git.ignores(top, holder), holders))
+        if not holders:
+            return top
+    return next((holder for holder in holders if any((holder / name).is_file() for name in _MARKERS)), folder)
 
 
 def folders_up(folder: Path, root: Path) -> list[Path]:

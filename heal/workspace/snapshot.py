@@ -18,7 +18,12 @@ MOST_BYTES = 1 << 30
 LARGEST_COPIED_FILE = 16 << 20
 HEAVY_FOLDER_FILES = 1000
 HEAVY_FOLDER_BYTES = 32 << 20
-_LEFT_OUT = {".git", ".hg", ".svn", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".nox"}
+_LEFT_OUT = {".git", ".hg", ".svn", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+_ENVIRONMENTS = {"node_modules", ".tox", ".nox"}
+
+
+def is_environment(folder: Path) -> bool:
+    return folder.name in _ENVIRONMENTS or any((folder / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +44,7 @@ class Snapshot:
     files: dict[str, Entry]
     """Files, links and folders, by path from the root."""
     linked: dict[str, str]
-    """Environments and whatever else is too large to copy. Tests see these read-only."""
+    """Environments and whatever else is too large to copy. Tests see their bulk read-only."""
     ignored: set[str]
 
     def is_ignored(self, path: str) -> bool:
@@ -96,7 +101,7 @@ class _Copier:
     def _is_bulky(self, entry: os.DirEntry[str], path: str, status: os.stat_result) -> bool:
         if not entry.is_dir():
             return status.st_size > LARGEST_COPIED_FILE
-        if entry.name == "node_modules" or any(Path(entry, mark).exists() for mark in ("pyvenv.cfg", "conda-meta")):
+        if is_environment(Path(entry)):
             return True
         if path in self.snapshot.ignored:
             return _is_heavy(entry.path, unless_source=False)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from heal.workspace.snapshot import is_environment
 from heal_sandbox.runner import FOLDER, Entry, Project
 
 MOST_BYTES = 512 << 20
@@ -30,7 +31,7 @@ class _HostFile:
 def without_mounts(project: Project, say: Callable[[str], None]) -> Project:
     files, room = dict(project.files), MOST_BYTES
     for name, source in sorted(project.linked.items(), key=lambda item: item[0].startswith(".git/")):
-        if any(Path(source, mark).exists() for mark in ("pyvenv.cfg", "conda-meta")) or name.endswith("node_modules"):
+        if is_environment(Path(source)):
             continue  # built for the host
         entries, size = dict[str, Entry](), 0
         for path, entry in _walk(name, Path(source)):

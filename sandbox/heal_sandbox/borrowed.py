@@ -21,18 +21,19 @@ def borrow(python: Path, root: Path, trusted: bool = True) -> Environment:
     hops = list(_hops(python))
     prefixes = [hop.parent.parent for hop in hops]
     venv = prefixes[0] if (prefixes[0] / "pyvenv.cfg").is_file() else None
-    if venv:
-        homes = re.findall(r"^home\s*=\s*(/.*)", small_text(venv / "pyvenv.cfg"), re.MULTILINE)
-        prefixes += [Path(os.path.normpath(home.strip())).parent for home in homes]
+    settings = small_text(venv / "pyvenv.cfg") if venv else ""
+    homes = re.findall(r"(?m)^home\s*=\s*(/.*)", settings)
+    prefixes += [Path(os.path.normpath(home.strip())).parent for home in homes]
     prefixes = list(dict.fromkeys([*prefixes, *map(_real, prefixes)]))
     installations = [prefix for prefix in prefixes if any(prefix.glob("lib*/python3*/os.py"))]
 
     variables = {"PATH": os.pathsep.join([str(python.parent), "/usr/local/bin", "/usr/bin", "/bin"])}
-    sites = [site for prefix in ([venv] if venv else installations) for site in _sites(prefix, "*")]
+    sites = _sites(venv, "*") if venv else []
     user_sites: list[Path] = []
     if venv:
         variables["VIRTUAL_ENV"] = str(venv)
-    else:
+    if not venv or (trusted and re.search(r"(?mi)^include-system-site-packages\s*=\s*true", settings)):
+        sites += [site for prefix in installations for site in _sites(prefix, "*")]
         variables["PYTHONUSERBASE"] = os.environ.get("PYTHONUSERBASE", str(Path.home() / ".local"))
         for version in {library.parent.name for home in installations for library in home.glob("lib/python3*/os.py")}:
             user_sites += _sites(Path(variables["PYTHONUSERBASE"]), version.removeprefix("python3"))
@@ -46,7 +47,7 @@ def borrow(python: Path, root: Path, trusted: bool = True) -> Environment:
     paths += user_sites
     if trusted:
         paths += [hop.parent for hop in hops if hop.parent.name == "bin"]
-        paths += [source for site in sites for source in _editable_sources(site)]
+        paths += [source for site in sites for source in editable_sources(site)]
     return Environment(str(python), _mounts(paths, root), variables, tuple(sites))
 
 
@@ -89,13 +90,13 @@ def _sites(prefix: Path, minor: str) -> list[Path]:
     return sorted([*prefix.glob(f"lib/python3{minor}/site-packages"), *prefix.glob(debian)])
 
 
-def _editable_sources(site: Path) -> Iterator[Path]:
+def editable_sources(site: Path) -> Iterator[Path]:
     """Folders of Python code that editable installs point at."""
     named = [line for file in site.glob("*.pth") for line in small_text(file).splitlines()]
     for finder in site.glob("__editable__*_finder.py"):
         named += re.findall(r": '(/[^']+)'", small_text(finder))
     for folder in (Path(line.strip()) for line in named if line.startswith("/")):
-        if any(folder.glob("*.py")) or any(folder.glob("*/__init__.py")):
+        if any(folder.glob("*.py")) or any(folder.glob("*/*.py")) or any(folder.glob("*/*/__init__.py")):
             yield folder
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 from heal_sandbox.environment import Environment
+from heal_sandbox.facade import facade
 from heal_sandbox.isolation import HOME, Cell, Limits, Sandbox, SandboxError
 from heal_sandbox.results import Result, TestRun
 from heal_sandbox.services import Service
@@ -65,7 +66,7 @@ class Project:
     files: Mapping[str, Entry]
     """By path from the root, each folder before what it holds."""
     linked: Mapping[str, str]
-    """Paths from the root that are too large to copy, and their host paths. They are shown read-only."""
+    """Paths from the root that are too large to copy, and their host paths. Their bulk is shown read-only."""
     environment: Environment
     folder: str
     """Where pytest is called."""
@@ -100,8 +101,9 @@ class Runner(contextlib.ExitStack):
         self._base = _guest_files() | dict(project.installation)
         self._base |= {f"{project.root}/{path}": entry for path, entry in project.files.items()}
         for path, mount in self._mounts.items():
-            # A link, since Docker would make the folders above a mount point root's.
-            self._base[f"{project.root}/{path}"] = Blob(mount.encode(), stat.S_IFLNK)
+            # Links, since Docker would make the folders above a mount point root's.
+            for place, content, mode in facade(path, Path(project.linked[path]), mount):
+                self._base[f"{project.root}/{place}"] = Blob(content, mode)
         self._overlay: dict[str, Entry | None] = {}
         self._missing = set(self._base)
         self._unread = bytearray()
@@ -243,4 +245,5 @@ def _guest_files() -> dict[str, Entry]:
     sources = {file.name: file for file in _GUEST.glob("heal_*.py")}
     sources["heal_json_report.py"] = Path(json_report.origin).with_name("serialize.py")
     files: dict[str, Entry] = dict.fromkeys(["/heal/code", "/heal/run", HOME], FOLDER)
+    files[f"{HOME}/.gitconfig"] = Blob(b"[user]\n\tname = heal\n\temail = heal@localhost\n")  # for tests that commit
     return files | {f"/heal/code/{name}": Blob(file.read_bytes()) for name, file in sources.items()}

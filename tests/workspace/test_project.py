@@ -57,3 +57,11 @@ def test_a_broken_environment_is_an_error_and_no_reason_to_take_another(tmp_path
     (tmp_path / ".venv/bin/python").symlink_to("/nowhere/python")
     with pytest.raises(HealError, match="broken link"):
         find_python(None, tmp_path, tmp_path)
+
+
+def test_a_project_that_the_repository_ignores_is_its_own_root(project):
+    project.write({".gitignore": "scratch/\n", "scratch/shop/setup.py": "", "scratch/shop/tests/a": "", "kept/a": ""})
+    assert find_root(project.root / "scratch/shop/tests") == project.root / "scratch/shop"
+    assert find_root(project.root / "kept") == project.root
+    project.git("add", "-f", "scratch")
+    assert find_root(project.root / "scratch/shop/tests") == project.root
