@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import io
 import os
 import signal
 import threading
@@ -10,8 +9,6 @@ import time
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-
-from dotenv import dotenv_values
 
 from heal import __version__
 from heal.errors import HealError
@@ -27,9 +24,10 @@ from heal.verdict.baseline import Baseline, take_baseline
 from heal.verdict.judge import Judge, Verdict
 from heal.workspace.apply import Conflict, apply_patch
 from heal.workspace.bench import Bench, OutOfTime
+from heal.workspace.dotenvs import dotenv_secrets
 from heal.workspace.project import find_root
 from heal.workspace.snapshot import take_snapshot
-from heal.workspace.tree import Tree, is_dotenv
+from heal.workspace.tree import Tree
 from heal_observe.masking import Masker, secret_values
 from heal_observe.recorder import Listener, Recorder
 from heal_sandbox.isolation import Limits, SandboxError
@@ -59,11 +57,7 @@ class Session:
         root = find_root(folder)
         self.result.root = str(root)
         tree = Tree(self.resources.enter_context(take_snapshot(root, leave_out=heal_home())))
-        for path in filter(is_dotenv, tree.snapshot.files):
-            # A linked .env is read through its link. The sandbox may not see it, but a test's output could hold it.
-            with contextlib.suppress(OSError):
-                text = (root / path).read_text("utf-8-sig", errors="replace")
-                self.masker.learn(secret_values(dotenv_values(stream=io.StringIO(text), interpolate=False)))
+        self.masker.learn(dotenv_secrets(tree.snapshot))
         self.settings = with_project_settings(self.settings, tree, folder, self.say)
         return tree
 
