@@ -45,8 +45,9 @@ class Generated:
             texts[f"parts/part{part}.py"] = "".join(f"def add{n}(x):\n    return x + {n}\n\n\n" for n in numbers)
             checks = (f"def test_add{n}():\n    assert part.add{n}(1) == {n + 1}\n\n\n" for n in numbers)
             texts[f"tests/test_part{part}.py"] = f"from parts import part{part} as part\n\n\n{''.join(checks)}"
+        code = dict(texts)
         texts |= {f"assets/{n // 100}/{n}.txt": f"asset {n}\n" * 40 for n in range(self.files - len(texts))}
-        for root, files in ((broken, texts | {"area.py": BUGGY}), (fixed, {"area.py": FIXED})):
+        for root, files in ((broken, texts | {"area.py": BUGGY}), (fixed, code | {"area.py": FIXED})):
             for path, text in files.items():
                 (root / path).parent.mkdir(parents=True, exist_ok=True)
                 (root / path).write_text(text, encoding="utf-8")

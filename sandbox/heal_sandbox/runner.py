@@ -87,6 +87,8 @@ class Job:
     """For the whole run."""
     probes: Mapping[str, Any] = field(default_factory=dict[str, Any])
     """Options for each guest/heal_probe_<name>.py to load. What they note is in TestRun.notes."""
+    tracebacks: bool = True
+    """Without them a failure still has its message and frames, and costs far less."""
     script: str | None = None
     """Python source to run instead of pytest."""
     quiet: float = 10

@@ -66,7 +66,8 @@ class Recorder:
     def pytest_cmdline_main(self, config: pytest.Config) -> None:
         # No failure may hide another.
         vars(config.option).update(maxfail=0, stepwise=False, continue_on_collection_errors=True)
-        vars(config.option).update(tbstyle="short", color="no", usepdb=False, trace=False, looponfail=False)
+        vars(config.option).update(color="no", usepdb=False, trace=False, looponfail=False)
+        vars(config.option).update(tbstyle="short" if self.job["tracebacks"] else "no")
         vars(config.option).update(no_summary=self.selected is not None)
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:

@@ -7,6 +7,7 @@ import contextlib
 import faulthandler
 import gc
 import importlib
+import inspect
 import json
 import os
 import runpy
@@ -85,12 +86,16 @@ def run(job: dict[str, Any]) -> NoReturn:
 def main() -> None:
     preload()
     while os.read(0, 1):
+        with open("/heal/run/job.json", encoding="utf-8") as file:
+            job = json.load(file)
         child = os.fork()
         if child == 0:
-            with open("/heal/run/job.json", encoding="utf-8") as file:
-                job = json.load(file)
             run(job)
-        os.write(0, str(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])).encode())
+        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        os.write(0, str(code).encode())
+        if code == 1 and job["tracebacks"]:
+            # A first traceback has inspect resolve the path of every loaded module. Do that here, once.
+            inspect.getmodule(main.__code__)
 
 
 if __name__ == "__main__":
