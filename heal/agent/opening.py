@@ -13,12 +13,14 @@ from heal.agent.tools import Answer
 from heal.evidence.causes import Cause
 from heal.evidence.diagnostic import Source, shorten
 from heal.evidence.pack import CHARACTERS_PER_TOKEN, MOST_CAUSES, USUAL_TOKENS, Evidence, pack
+from heal.workspace.tree import Tree
 from heal_observe.recorder import Recorder
 from heal_prompts import render
 
 EVIDENCE_TOKENS = {Strategy.DIRECT: USUAL_TOKENS, Strategy.ROOT_CAUSE: 9000, Strategy.REWRITE: 4500}
 GUIDANCE_TOKENS = 2000
 MOST_USES = 15
+CHANGE_TOKENS = 1200
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,16 @@ class Recollection:
     """A similar fix, given the files under suspicion."""
 
 
+@dataclass(frozen=True)
+class AuthorsChange:
+    """In CI, the change that made the tests fail."""
+
+    base: Tree
+    hunks: Sequence[str]
+    isolated: bool
+    """Test runs showed that these hunks are the ones at fault."""
+
+
 @dataclass
 class Opener:
     mask: Callable[[str], str]
@@ -37,6 +49,7 @@ class Opener:
     allow_test_edits: bool = False
     recollection: Recollection | None = None
     """None where memory is off."""
+    change: AuthorsChange | None = None
     _skills_used: set[str] = field(default_factory=set[str])
 
     def clip(self, text: str, limit: int) -> str:
@@ -58,8 +71,7 @@ class Opener:
             evidence = render("fix", brief=brief, test_file=test_file, clip=clip)
         else:
             tokens = int(min(EVIDENCE_TOKENS[brief.strategy], profile.window // 3) * share)
-            packed = pack(_with_masked_failures(brief.evidence, self.mask), tokens, brief.task)
-            evidence = render("evidence", task=brief.task, pack=packed, shorten=clip)
+            evidence = self._evidence(brief, tokens, clip)
         suspects = [suspect.definition for suspect in brief.evidence.suspects]
         functions = [suspect for suspect in suspects if suspect.is_function][:3]
         ask = render(
@@ -78,10 +90,20 @@ class Opener:
         known = "\n\n".join(filter(None, [background, evidence]))
         return [Message("system", system), Message("user", known or "...", cache=True), Message("user", ask)]
 
+    def _evidence(self, brief: Brief, tokens: int, clip: Callable[[str, int], str]) -> str:
+        packed = pack(_with_masked_failures(brief.evidence, self.mask), tokens, brief.task)
+        if not self.change:
+            return render("evidence", task=brief.task, pack=packed, shorten=clip)
+        # The change itself is known, so the pack's guess at it is left out.
+        evidence = render("evidence", task=brief.task, pack=replace(packed, hunks=[]), shorten=clip)
+        room = min(CHANGE_TOKENS, tokens // 2) * CHARACTERS_PER_TOKEN
+        return f"{evidence}\n\n{render('ci_change', change=self.change, room=room, clip=clip)}"
+
     def _background(self, brief: Brief, suspects: list[str], clip: Callable[[str, int], str], room: int) -> str:
-        """From the project as it came, so that no patch can write its own instructions."""
+        """From the project as it came, or in CI from the base: no patch or change writes its own instructions."""
         evidence = brief.evidence
-        reader, causes = Reader(evidence.tree.original, self.mask), evidence.causes[:MOST_CAUSES]
+        trusted = self.change.base if self.change else evidence.tree.original
+        reader, causes = Reader(trusted, self.mask), evidence.causes[:MOST_CAUSES]
         named = (word.strip("`'\".,:;()") for word in (brief.task or "").split())
         tests = (evidence.suite.path_of(cause.test) for cause in causes)
         paths = [*suspects, *tests, *(word for word in named if word in reader.tree.snapshot.files)]

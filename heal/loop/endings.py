@@ -1,7 +1,7 @@
 """How a run that needs no repair ends, and how a verified patch is handed over."""
 
 from heal.errors import HealError
-from heal.evidence.diagnostic import count
+from heal.evidence.diagnostic import Diagnostic, count
 from heal.loop.result import Status
 from heal.loop.session import Session
 from heal.verdict.baseline import Baseline, has_tests
@@ -34,3 +34,13 @@ def withhold(session: Session, why: str) -> None:
     """The patch stays saved."""
     apply = f"If that test is wrong, `heal apply {session.run.id}` applies the patch."
     session.end(Status.DEGRADED, f"The patch passed the verdict, but was not applied: {why}. {apply}")
+
+
+def refuse(session: Session, objection: Diagnostic) -> None:
+    """The patch passed the tests, but is no repair. It stays in the report, and cannot be applied."""
+    session.run.patch.unlink(missing_ok=True)
+    result = session.result
+    result.files, result.fixed, result.changed_lines, result.findings = {}, [], {}, [objection]
+    for last in result.iterations[-1:]:
+        last.kept, last.diagnostics = False, [objection]
+    session.end(Status.DEGRADED, objection.detail)

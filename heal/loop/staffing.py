@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from heal.agent.crew import Crew
 from heal.agent.models.choice import LOCAL, open_model
-from heal.agent.opening import Opener, Recollection
+from heal.agent.opening import AuthorsChange, Opener, Recollection
 from heal.agent.react import ReactAgent
 from heal.agent.small import SmallAgent
 from heal.agent.tools import Toolbox
@@ -13,9 +13,15 @@ from heal.loop.session import Session
 from heal.verdict.judge import Judge
 
 
-def assemble_crew(session: Session, judge: Judge, model: MeteredModel, recollection: Recollection | None) -> Crew:
+def assemble_crew(
+    session: Session,
+    judge: Judge,
+    model: MeteredModel,
+    recollection: Recollection | None,
+    change: AuthorsChange | None = None,
+) -> Crew:
     settings, masker, recorder = session.settings, session.masker, session.recorder
-    opener = Opener(masker.mask, recorder, settings.allow_test_edits, recollection)
+    opener = Opener(masker.mask, recorder, settings.allow_test_edits, recollection, change)
     toolbox = Toolbox(judge.bench, judge.checker, masker.mask, recorder)
     strong = None
     if name := settings.strong_model:
