@@ -12,7 +12,7 @@ from typing import NoReturn
 import click
 
 from heal import __version__
-from heal.cli import blame, doctor, history, memory, run, verify
+from heal.cli import blame, ci, doctor, history, memory, run, verify
 from heal.cli.options import Invocation, user_defaults
 from heal.errors import HealError
 
@@ -23,7 +23,8 @@ def heal() -> None:
     """Repair failing Python tests with a model, and prove the patch before handing it over."""
 
 
-for command in (*run.COMMANDS, *verify.COMMANDS, *history.COMMANDS, blame.blame, *memory.COMMANDS, doctor.doctor):
+_COMMANDS = (*run.COMMANDS, *verify.COMMANDS, *ci.COMMANDS, *history.COMMANDS, *memory.COMMANDS)
+for command in (*_COMMANDS, blame.blame, doctor.doctor):
     heal.add_command(command)
 
 

@@ -1,0 +1,1 @@
+"""heal in a pipeline. `mending` runs the change's code and leaves `artifacts`; `publish` delivers from those alone."""
