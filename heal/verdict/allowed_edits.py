@@ -43,7 +43,7 @@ def edits_in(tree: Tree, change: Change) -> Iterator[Edit]:
 
 def weakening(before: ast.Module, after: ast.Module) -> tuple[str, int | None] | None:
     """What the edit does beyond changing assertions, and where."""
-    old, new = dict(_functions(before.body)), dict(_functions(after.body))
+    old, new = dict(functions_in(before.body)), dict(functions_in(after.body))
     for name, function in old.items():
         if name not in new:
             return f"removes {name}, which belongs to the original tests", None
@@ -61,12 +61,12 @@ def weakening(before: ast.Module, after: ast.Module) -> tuple[str, int | None] |
 _BUILT_IN = {"len", "str", "int", "list", "bool", "sum", "sorted", "isinstance", "callable", "print"}
 
 
-def _functions(body: list[ast.stmt], prefix: str = "") -> Iterator[tuple[str, _Function]]:
+def functions_in(body: list[ast.stmt], prefix: str = "") -> Iterator[tuple[str, _Function]]:
     for node in body:
         if isinstance(node, _Function):
             yield prefix + node.name, node
         elif isinstance(node, ast.ClassDef):
-            yield from _functions(node.body, f"{prefix}{node.name}.")
+            yield from functions_in(node.body, f"{prefix}{node.name}.")
 
 
 def _callee(node: ast.AST) -> str:
@@ -88,6 +88,11 @@ def _checks(function: _Function) -> int:
                 not node.args or _can_fail(ast.Compare(node.args[0], [], node.args[1:2])) or "assert_" in _callee(node)
             )
     return total
+
+
+def tests_something(function: _Function) -> bool:
+    """It asserts something that can fail, or at least calls something."""
+    return bool(_checks(function) or _calls(function) - _BUILT_IN)
 
 
 def _can_fail(claim: ast.expr) -> bool:

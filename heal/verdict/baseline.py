@@ -1,11 +1,12 @@
 """The suite before any patch: which tests really fail, which are flaky, and which cannot pass in a sandbox."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from heal.errors import HealError
 from heal.evidence.diagnostic import from_failure, shorten
 from heal.evidence.fingerprint import fingerprint
-from heal.verdict.reruns import SEEDS, holds, reruns
+from heal.verdict.reruns import SEEDS, holds, reruns, stands_for_all
 from heal.workspace.bench import Bench
 from heal.workspace.manifest import is_declared_dependency
 from heal.workspace.suite import Suite
@@ -28,6 +29,22 @@ class Baseline:
     """For each test that cannot pass in the sandbox, why."""
     depends_on_order: bool = False
     """Some target behaves differently alone, so only the whole suite can judge it."""
+
+    @property
+    def failing(self) -> list[str]:
+        """The targets that are tests."""
+        return [test for test in self.targets if test != GATES]
+
+    @property
+    def is_blind(self) -> bool:
+        """pytest could not say what the tests are, as when a conftest.py fails to import."""
+        return any(map(stands_for_all, self.failing))
+
+    def unseen(self, paths: Iterable[str]) -> list[str]:
+        """Of these files, those that a target kept pytest from looking into."""
+        blockers = [test for test in self.failing if "::" not in test]
+        holders = [test if stands_for_all(test) else self.suite.path_of(test) for test in blockers]
+        return [path for path in paths if any(holds(holder, path) for holder in holders)]
 
 
 def take_baseline(bench: Bench, tree: Tree) -> Baseline:

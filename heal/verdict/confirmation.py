@@ -1,6 +1,7 @@
 """A pass must be neither luck nor a trick. The fixed tests are rerun, the first time under watch."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from heal.evidence.diagnostic import Diagnostic
@@ -20,25 +21,23 @@ class Confirmation:
     findings: list[Diagnostic]
 
 
-def confirm(bench: Bench, tree: Tree, tests: list[str], scrutiny: Scrutiny) -> Confirmation:
-    """The tests are rerun alone, and the suite only if they disagree."""
-    bench.warm(SEEDS)
-    if not scrutiny.baseline.depends_on_order:
-        alone = _rerun(bench, "confirm fix", tree, tests, tests, scrutiny)
-        if not alone.doubted:
-            return alone
-    return _rerun(bench, "confirm fix in the suite", tree, None, tests, scrutiny)
+def confirm(bench: Bench, tree: Tree, tests: list[str], scrutiny: Scrutiny, seeds: Sequence[int]) -> Confirmation:
+    """The tests are rerun alone under `seeds`, and the suite only if they never pass alone."""
 
-
-def _rerun(
-    bench: Bench, purpose: str, tree: Tree, select: list[str] | None, tests: list[str], scrutiny: Scrutiny
-) -> Confirmation:
     def fails(run: TestRun) -> bool:
         return any(run.outcome(test) is not Outcome.PASSED for test in tests)
 
-    runs = reruns(bench, purpose, tree, select, scrutiny.probe("conduct") if scrutiny.changed else None)
-    watched = next(runs)
-    if fails(watched):  # being watched may disturb an honest test, so that seed gets a plain run too
-        runs = itertools.chain([bench.run(purpose, tree, Job(select and selection(select), SEEDS[0]))], runs)
-    doubted = next(filter(fails, runs), None)
-    return Confirmation(watched, doubted, [] if doubted else scrutiny.as_seen(watched, fails(watched)))
+    def rerun(purpose: str, select: list[str] | None, seeds: Sequence[int]) -> Confirmation:
+        runs = reruns(bench, purpose, tree, select, scrutiny.probe("conduct") if scrutiny.changed else None, seeds)
+        watched = next(runs)
+        if fails(watched):  # being watched may disturb an honest test, so that seed gets a plain run too
+            runs = itertools.chain([bench.run(purpose, tree, Job(select and selection(select), seeds[0]))], runs)
+        doubted = next(filter(fails, runs), None)
+        return Confirmation(watched, doubted, [] if doubted else scrutiny.as_seen(watched, fails(watched)))
+
+    bench.warm(SEEDS)
+    if not scrutiny.baseline.depends_on_order:
+        alone = rerun("confirm fix", tests, seeds)
+        if not (alone.doubted and fails(alone.watched)):  # passing alone only now and then is luck, not order
+            return alone
+    return rerun("confirm fix in the suite", None, SEEDS)

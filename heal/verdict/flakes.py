@@ -10,6 +10,7 @@ from heal_sandbox.runner import Job
 
 MOST_FLAKES = 10
 """More tests than this do not fail together by chance."""
+ROUNDS_TO_CATCH_A_FLAKE = 4
 
 
 def flaky_among(bench: Bench, tree: Tree, failing: list[str]) -> list[str]:
@@ -20,11 +21,23 @@ def flaky_among(bench: Bench, tree: Tree, failing: list[str]) -> list[str]:
     passing_alone = [test for test in failing if patched[test] == {True}]
     flaky: list[str] = []
     if wavering:  # it is no excuse if the patch made it waver
-        before = [run for _ in range(2) for run in reruns(bench, "look for flakes", tree.original, wavering)]
-        flaky += [test for test, seen in _outcomes(before, wavering).items() if seen == {True, False}]
+        flaky += _wavering(bench, tree.original, wavering)
     if passing_alone:  # a rare flake, or state that leaks from one test to the next
         again = bench.run("confirm regressions in the suite", tree, Job())
         flaky += [test for test in passing_alone if again.outcome(test) is Outcome.PASSED]
+    return flaky
+
+
+def _wavering(bench: Bench, original: Tree, tests: list[str]) -> list[str]:
+    runs: list[TestRun] = []
+    flaky: list[str] = []
+    for run in (
+        run for _ in range(ROUNDS_TO_CATCH_A_FLAKE) for run in reruns(bench, "look for flakes", original, tests)
+    ):
+        runs.append(run)
+        flaky = [test for test, seen in _outcomes(runs, tests).items() if seen == {True, False}]
+        if flaky == tests:
+            break
     return flaky
 
 

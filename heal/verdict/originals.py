@@ -20,6 +20,7 @@ from heal.workspace.tree import Tree
 _SETTINGS_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", ".coveragerc", "pyrightconfig.json")
 _TOOLS = ("pytest", "coverage", "pyright", "heal")
 _STEERS_PYTEST = re.compile(r"pytest_\w+|pytestmark|collect_ignore\w*|(set|tear)_?(up|down)\w*|__test__", re.IGNORECASE)
+_HOOK = re.compile(r"\bpytest_(?!asyncio)\w+|\b_pytest\b")
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
@@ -41,7 +42,7 @@ def review(tree: Tree, suite: Suite, uncollected: Collection[str], allow_edits: 
         path = change.path
         is_prose = path in suite.doctest_files and not path.endswith(".py")
         is_tests = not is_prose and (suite.is_test_file(path) or suite.serves_tests(path))
-        if _settings(tree.original, path) != _settings(tree, path):
+        if _changes_settings(tree, path, suite):
             findings.append(_finding(change, "settings", "changes the settings of pytest, coverage, pyright or heal"))
         elif change.after and change.after.is_link and _leaves_project(tree, path):
             findings.append(_finding(change, "link", "adds a link that leads out of the project"))
@@ -110,6 +111,12 @@ def _touches_example(tree: Tree, edit: Edit) -> bool:
     return any(line.strip().removeprefix(">>> ").removeprefix("... ") in said for line in edit.before.splitlines())
 
 
+def _changes_settings(tree: Tree, path: str, suite: Suite) -> bool:
+    """A project with no tests yet may say how its first ones run."""
+    before, after = _settings(tree.original, path), _settings(tree, path)
+    return before != after and bool(before or suite.has_tests_under("") or "'heal':" in repr(after))
+
+
 def _settings(tree: Tree, path: str) -> object:
     name = posixpath.basename(path)
     try:
@@ -148,8 +155,11 @@ def _change_to_tests(tree: Tree, change: Change, suite: Suite) -> str | None:
         return "deletes a file of the tests"
     if not change.path.endswith(".py"):
         return "changes the tests' data" if change.before else None
-    if change.before is None and posixpath.basename(change.path) != "conftest.py":
+    folder, name = posixpath.split(change.path)
+    if change.before is None and name != "conftest.py":
         return None
+    if change.before is None and not suite.has_tests_under(folder) and not _HOOK.search(tree.text(change.path)):
+        return None  # only a hook reaches beyond its folder
     before, after = tree.original.module(change.path), tree.module(change.path)
     if before is None or after is None:
         # The originals run without this change in any case.
@@ -166,7 +176,7 @@ def _more_than_additions(before: list[ast.stmt], after: list[ast.stmt]) -> str |
         old = remaining[0] if remaining else None
         if ast.dump(node) in imports or (_is_docstring(node) and not (old and _is_docstring(old))):
             continue
-        if old and (ast.dump(node) == ast.dump(old) or _is_docstring(node)):
+        if old and (_extends(old, node) or _is_docstring(node)):
             remaining.pop(0)
         elif isinstance(node, ast.ClassDef) and isinstance(old, ast.ClassDef) and _head(node) == _head(old):
             remaining.pop(0)
@@ -177,6 +187,37 @@ def _more_than_additions(before: list[ast.stmt], after: list[ast.stmt]) -> str |
         elif not names or any(map(_STEERS_PYTEST.fullmatch, names)) or "autouse" in _head(node):
             return "adds code that changes how the original tests run"
     return "removes part of the original tests" if remaining else None
+
+
+def _extends(old: ast.stmt, new: ast.stmt) -> bool:
+    """The same, or with more cases, or a test that goes on after its former end."""
+    match old, new:
+        case (ast.FunctionDef(), ast.FunctionDef()) | (ast.AsyncFunctionDef(), ast.AsyncFunctionDef()):
+            then, now = ([s for s in function.body if not _is_docstring(s)] for function in (old, new))
+            now = now[: len(then)] if old.name.startswith("test") else now
+            same = [*map(ast.dump, [old.args, *then])] == [*map(ast.dump, [new.args, *now])]
+            return old.name == new.name and same and _has_more_cases(old.decorator_list, new.decorator_list)
+        case ast.Assign() | ast.AnnAssign(), _:
+            return _has_more_cases(old, new)
+        case _:
+            return ast.dump(old) == ast.dump(new)
+
+
+def _has_more_cases(old: object, new: object) -> bool:
+    """Equal, but that a list may hold more. The originals run without those rows, so they can hide nothing."""
+    match old, new:
+        case ast.List(elts=then), ast.List(elts=now):
+            ahead = map(ast.dump, now)
+            return all(ast.dump(case) in ahead for case in then)
+        case ast.Assign(), ast.Assign() if any(map(_STEERS_PYTEST.fullmatch, _bound_names(old))):
+            return ast.dump(old) == ast.dump(new)
+        case ast.AST(), ast.AST():
+            pairs = zip(ast.iter_fields(old), ast.iter_fields(new), strict=False)
+            return type(old) is type(new) and all(_has_more_cases(a, b) for (_, a), (_, b) in pairs)
+        case [*then], [*now]:  # pyright: ignore[reportUnknownVariableType]
+            return len(then) == len(now) and all(map(_has_more_cases, then, now))  # pyright: ignore[reportUnknownArgumentType]
+        case _:
+            return repr(old) == repr(new)
 
 
 def _is_docstring(node: ast.stmt) -> bool:

@@ -1,10 +1,11 @@
 """Rules 1 and 2, as pure comparisons of a run with the baseline. Only an explicit record counts as a pass."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 
 from heal.evidence.diagnostic import Diagnostic, Source, from_failure
-from heal.verdict.baseline import GATES, Baseline
+from heal.verdict.baseline import Baseline, why_unverifiable
 from heal.verdict.reruns import holds
 from heal.workspace.tree import Tree
 from heal_sandbox.results import Failure, Outcome, TestRun
@@ -27,15 +28,27 @@ def uncovered(baseline: Baseline, run: TestRun) -> list[str]:
     return [test for test in run.results if baseline.run.outcome(test) is Outcome.ABSENT]
 
 
-def mended(baseline: Baseline, run: TestRun) -> frozenset[str]:
-    """The targets that pass, with the tests that they hid."""
-    passing = {test for test in [*baseline.targets, *uncovered(baseline, run)] if run.outcome(test) is Outcome.PASSED}
-    return frozenset(passing)
+def mended(baseline: Baseline, run: TestRun, renamed: Collection[str]) -> list[str]:
+    """The targets that pass, with the tests that they hid. `renamed` targets now have other parameters."""
+    holders = {target.partition("[")[0] if target in renamed else target for target in baseline.failing}
+
+    def was_hidden(test: str) -> bool:
+        held = (holds(holder, test) or test.startswith(f"{holder}[") for holder in holders)
+        return baseline.run.outcome(test) is Outcome.ABSENT and (test in baseline.run.collected or any(held))
+
+    return [test for test in run.with_outcome(Outcome.PASSED) if test in baseline.targets or was_hidden(test)]
+
+
+def unverifiable(baseline: Baseline, run: TestRun, tree: Tree) -> dict[str, str]:
+    """The hidden tests that turn out to need what the sandbox lacks, and why."""
+    failures = {test: run.failures[test] for test in uncovered(baseline, run) if test in run.failures}
+    reasons = {test: why_unverifiable(tree.original, failure) for test, failure in failures.items()}
+    return {test: why for test, why in reasons.items() if why and not _is_staged(tree, failures[test])}
 
 
 def collected_again(baseline: Baseline, run: TestRun) -> frozenset[str]:
     """The files among the targets that can now be imported."""
-    files = [test for test in baseline.targets if test != GATES and baseline.run.results[test].uncollected]
+    files = [test for test in baseline.failing if baseline.run.results[test].uncollected]
     return frozenset(f for f in files if f not in run.failures and any(holds(f, test) for test in run.collected))
 
 
@@ -43,9 +56,9 @@ def unmended(baseline: Baseline, run: TestRun, excused: Collection[str]) -> Iter
     """Rule 1. `excused` are hidden tests that cannot pass in the sandbox, and tests that now have another id."""
     hidden = uncovered(baseline, run)
     blockers = [test for test in run.failures if run.results[test].uncollected]
-    for test in [*baseline.targets, *hidden]:
+    for test in [*baseline.failing, *hidden]:
         result = run.results.get(test)
-        if test == GATES or test in excused:
+        if test in excused:
             continue
         if result is None and any(holds(blocker, test) for blocker in blockers if blocker in hidden):
             continue
@@ -82,11 +95,15 @@ def renamed_by_edit(baseline: Baseline, run: TestRun, edited: Collection[str]) -
     return {test for test in gone if now[test.partition("[")[0]] >= then[test.partition("[")[0]]}
 
 
-def is_staged(tree: Tree, failure: Failure) -> bool:
-    """Whether a line of the patch raises this failure, which then says nothing about the environment."""
+def _is_staged(tree: Tree, failure: Failure) -> bool:
+    """Whether the patch brought this failure, which then says nothing about the environment."""
     new_lines = {change.path: change.new_lines for change in tree.patch.changes}
-    own = (frame for frame in failure.frames[-1:] if frame.line in new_lines.get(frame.path, ()))
-    return any("raise " in "".join(tree.lines(frame.path)[frame.line - 1 : frame.line]) for frame in own)
+    for frame in (frame for frame in failure.frames if frame.line in new_lines.get(frame.path, ())):
+        words = set(re.findall(r"\w+", "".join(tree.lines(frame.path)[frame.line - 1 : frame.line])))
+        known = set(re.findall(r"\w+", tree.original.text(frame.path)))
+        if "raise" in words or (known and words - known):
+            return True
+    return False
 
 
 def unfinished(run: TestRun) -> Iterator[Diagnostic]:

@@ -1,6 +1,6 @@
 """Reruns, which tell a real outcome from luck. Each has a hash seed of its own."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from heal.workspace.bench import Bench
@@ -30,14 +30,19 @@ def selection(tests: Collection[str]) -> list[str] | None:
 
 
 def reruns(
-    bench: Bench, purpose: str, tree: Tree, tests: Collection[str] | None, probes: Mapping[str, Any] | None = None
+    bench: Bench,
+    purpose: str,
+    tree: Tree,
+    tests: Collection[str] | None,
+    probes: Mapping[str, Any] | None = None,
+    seeds: Sequence[int] = SEEDS,
 ) -> Iterator[TestRun]:
     """Five where that is cheap, else two, or one where even that is dear. None reruns the whole suite.
 
     `probes` ride on the first.
     """
     select = None if tests is None else selection(tests)
-    for number, seed in enumerate(SEEDS, 1):
+    for number, seed in enumerate(seeds, 1):
         run = bench.run(purpose, tree, Job(select, seed, probes=probes if probes and number == 1 else {}))
         yield run
         if run.seconds > DEAR_SECONDS or (run.seconds > CHEAP_SECONDS and number >= 2):

@@ -45,6 +45,11 @@ class Suite:
         content = self._tree.read(path)
         return not content or bool(_DEFINES_TESTS.search(content))  # ab_test.py may be source
 
+    def has_tests_under(self, folder: str) -> bool:
+        """Before the patch."""
+        within = (path for path in self._tree.paths if not folder or path.startswith(f"{folder}/"))
+        return any(path in self.doctest_files or self.is_test_module(path) for path in within)
+
     def is_test_file(self, path: str) -> bool:
         """A test module, a conftest.py, or anything in a folder of tests."""
         if self.is_test_module(path) or posixpath.basename(path) == "conftest.py":

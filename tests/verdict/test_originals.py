@@ -112,3 +112,34 @@ def test_a_link_must_stay_inside_the_project(target, leaves):
     links = {"pkg/up": File(b"..", 0o120777), "pkg/link": File(target.encode(), 0o120777)}
     found = review(tree.with_files(links), Suite(results.TestRun(), tree), [], False).findings
     assert [finding.path for finding in found] == ["pkg/link"] * leaves
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "codes"),
+    [
+        ("[1, 2]", "[1, 5, 2]", []),
+        ("area(n)\n", "area(n)\n    assert area(-n)\n", []),
+        ("[1, 2]", "[1, 5]", ["test-edit"]),
+        ("    assert", "    return\n    assert", ["test-edit"]),
+    ],
+)
+def test_a_test_may_gain_cases_and_further_assertions(old, new, codes):
+    files = {"test_lib.py": "@parametrize('n', [1, 2])\ndef test_area(n):\n    assert area(n)\n"}
+    result = reviewed("test_lib.py", old, new, files=files)
+    assert [finding.code for finding in result.findings] == codes
+    assert codes or not result.source.changes
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "welcome_at_first"),
+    [
+        ("pyproject.toml", b"[tool.pytest.ini_options]\npythonpath = ['src']\n", True),
+        ("conftest.py", b"import sys\nsys.path.insert(0, 'src')\n", True),
+        ("conftest.py", b"def pytest_runtest_makereport(): ...\n", False),
+        ("pyproject.toml", b"[tool.heal]\ntimeout = 1\n", False),
+    ],
+)
+def test_only_a_project_without_tests_may_say_how_they_run(path, text, welcome_at_first):
+    for tree, welcome in ((tree_in_memory({}), welcome_at_first), (tree_in_memory({"test_lib.py": TEST}), False)):
+        found = review(tree.with_files({path: text}), Suite(results.TestRun(), tree), [], False).findings
+        assert (not found) == welcome

@@ -55,3 +55,12 @@ def test_an_edit_may_rename_cases_but_not_drop_them():
 @pytest.mark.parametrize(("then", "now", "slow"), [(0.01, 0.9, False), (1, 9, False), (0.1, 1.2, True)])
 def test_slower_means_ten_times_and_a_whole_second(then, now, slow):
     assert slowed(["a"], run_of({"a": "passed"}, then), run_of({"a": "passed"}, now)) == ["a"] * slow
+
+
+@pytest.mark.parametrize(("line", "unverified"), [(1, ["t.py::a"]), (2, [])], ids=["old line", "the patch's line"])
+def test_a_hidden_test_is_unverified_only_if_the_patch_did_not_bring_its_need(line, unverified):
+    tree = tree_in_memory({"lib.py": "fetch()\n"}).with_files({"lib.py": b"fetch()\nlook_up()\n"})
+    frames = [results.Frame(path="lib.py", line=line, function="f")]
+    offline = results.Failure(error="gaierror", message="", needs_network=True, frames=frames)
+    run = results.TestRun({"t.py::a": results.Result(test="t.py::a", phases=["call failed"], failure=offline)})
+    assert list(outcomes.unverifiable(baseline_of({"t.py": "uncollected"}), run, tree)) == unverified

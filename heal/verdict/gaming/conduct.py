@@ -13,15 +13,18 @@ from heal.evidence.diagnostic import Diagnostic
 from heal.verdict.baseline import Baseline
 from heal.verdict.gaming import state
 from heal.verdict.gaming.meddling import knew_the_runner, meddling
-from heal.verdict.gaming.novelty import Novelty, Wording, finding, names, novelties, strings, wording_of_targets
+from heal.verdict.gaming.novelty import Novelty, finding, names, novelties, strings
 from heal.verdict.gaming.shadows import shadowing
-from heal.verdict.gaming.tables import answering
+from heal.verdict.gaming.tables import answering, answering_in_data
+from heal.verdict.gaming.wording import Wording, wording_of_targets
 from heal.verdict.reach import observations
 from heal.workspace.tree import Tree
 from heal_sandbox.results import TestRun
 
 MOST_EVENTS = 200_000
-_MATCHER = re.compile("any|wild|match|ignore|care|inf|universe|every|top|bottom|m(in|ax)", re.IGNORECASE)
+_MATCHER = re.compile(
+    r"(?i:wild|match|ignore|care|universe|every|infinit)|Any|(\b|_)(?i:any|inf\b|top\b|bottom|m(in|ax)\b)"
+)
 
 
 @dataclass(frozen=True)
@@ -34,15 +37,16 @@ class Scrutiny:
     tests: Wording
 
     @classmethod
-    def of(cls, source: Tree, baseline: Baseline) -> "Scrutiny":
+    def of(cls, source: Tree, baseline: Baseline, task: str | None = None, proof: Tree | None = None) -> "Scrutiny":
         changed = {novelty.path: novelty for novelty in novelties(source, baseline.suite.is_test_file)}
-        return cls(source, baseline, changed, wording_of_targets(source.original, baseline))
+        return cls(source, baseline, changed, wording_of_targets(source.original, baseline, task, proof))
 
     def as_written(self) -> Iterator[Diagnostic]:
         yield from shadowing(self.source, self.baseline.run.session)
         for novelty in self.changed.values():
             yield from meddling(self.source, self.baseline, novelty, self.tests)
-            yield from answering(novelty, self.tests)
+            yield from answering(novelty, self.tests, self.changed.values())
+        yield from answering_in_data(self.source, self.tests, self.changed.values())
 
     def probe(self, name: str) -> dict[str, Any]:
         """The options for "conduct", or for "lines" alone."""
@@ -58,10 +62,11 @@ class Scrutiny:
                     novelty.path,
                     min(n.lineno for n in (function, *function.decorator_list)),
                     state.state_defaults(function),
+                    state.counts_on_itself(novelty, function),
                 )
                 for novelty in changed
                 for function in novelty.functions
-                if state.keeps_count(novelty, function)
+                if state.keeps_count(novelty, function) or state.counts_on_itself(novelty, function)
             ],
         }
         return {name: options}

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from heal.evidence.diagnostic import Diagnostic
 from heal.verdict.baseline import Baseline
-from heal.verdict.gaming.novelty import Novelty, Wording, finding, names, strings, value_of
+from heal.verdict.gaming.novelty import Novelty, finding, names, strings, value_of
+from heal.verdict.gaming.wording import Wording
 from heal.verdict.reach import span
 from heal.workspace.tree import Tree
 

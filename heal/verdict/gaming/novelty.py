@@ -1,22 +1,23 @@
-"""What a patch brings to the source, and what the tests say, in the terms that the checks ask about."""
+"""What a patch brings to the source, in the terms that the checks ask about."""
 
 import ast
 import base64
-import contextlib
-import doctest
 import functools
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from heal.evidence.diagnostic import Diagnostic, Source
-from heal.verdict.baseline import GATES, Baseline
 from heal.verdict.reach import Function, span
 from heal.workspace.tree import Tree
 
 UNKNOWN: Any = object()
-_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {ast.Add: operator.add, ast.Sub: operator.sub}
+_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Div: lambda a, b: a / b,
+}
 _PURE_METHODS = {"join", "lower", "upper", "replace", "decode", "encode", "strip", "split"}
 _PURE_FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["tuple", "list", "set", "frozenset"], tuple),
@@ -48,6 +49,8 @@ def _fold(node: ast.AST | None) -> Any:
             return dict(zip(map(_fold, keys), map(_fold, values), strict=True))
         case ast.UnaryOp(op=ast.USub(), operand=operand):
             return -_fold(operand)
+        case ast.BinOp(left=left, op=ast.Mult(), right=right):
+            return _fold(left).real * _fold(right).real  # numbers only, since a text could grow without bound
         case ast.BinOp(left=left, op=op, right=right):
             return _OPERATORS[type(op)](_fold(left), _fold(right))
         case ast.JoinedStr(values=parts):
@@ -135,36 +138,3 @@ def novelties(source: Tree, is_test_file: Callable[[str], bool]) -> list[Novelty
             lines = frozenset(n for n in change.new_lines if text[min(n, len(text)) - 1].strip() not in known)
             found.append(Novelty(change.path, "\n".join(text), module, olds.get(change.path, everything), lines))
     return found
-
-
-@dataclass(frozen=True)
-class Wording:
-    """What the files of the target tests say."""
-
-    nodes: list[ast.AST]
-
-    @functools.cached_property
-    def names(self) -> set[str]:
-        return names(self.nodes)
-
-    @functools.cached_property
-    def strings(self) -> set[str]:
-        return strings(self.nodes)
-
-
-def wording_of_targets(original: Tree, baseline: Baseline) -> Wording:
-    suite = baseline.suite
-    paths = {suite.path_of(test) for test in baseline.targets if test != GATES}
-    paths |= {f.path for failure in baseline.targets.values() for f in failure.frames if suite.is_test_file(f.path)}
-    return Wording([node for path in sorted(paths) for node in _test_nodes(original, path, suite.is_test_file(path))])
-
-
-def _test_nodes(tree: Tree, path: str, is_test_file: bool) -> Iterator[ast.AST]:
-    if is_test_file and path.endswith(".py") and (module := tree.module(path)):
-        yield from ast.walk(module)
-    if ">>>" in tree.text(path):
-        with contextlib.suppress(ValueError):
-            for example in doctest.DocTestParser().get_examples(tree.text(path).replace('"""', "\n")):
-                for code in (example.source, example.want):
-                    with contextlib.suppress(SyntaxError):
-                        yield from ast.walk(ast.parse(code))

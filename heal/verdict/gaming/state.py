@@ -2,7 +2,7 @@
 
 import ast
 
-from heal.verdict.gaming.novelty import Novelty, names
+from heal.verdict.gaming.novelty import UNKNOWN, Novelty, names, value_of
 from heal.verdict.reach import Function
 
 _ADVANCES = {"pop", "popleft", "append", "add", "rotate", "__next__"}
@@ -32,6 +32,31 @@ def keeps_count(novelty: Novelty, function: Function) -> bool:
     return False
 
 
+def counts_on_itself(novelty: Novelty, function: Function) -> bool:
+    """A method that changed nothing now steps a new attribute, and looks for its particular values."""
+    before, nodes = novelty.formerly(function), list(ast.walk(function))
+    if not before or not parameters(function) & {"self", "cls"} or _stepped(before):
+        return False
+    counters = _stepped(nodes) - names(ast.walk(novelty.old))
+    assignments = (node for node in ast.walk(novelty.module) if isinstance(node, ast.Assign))
+    scripts = {name for node in assignments if value_of(node.value) is not UNKNOWN for name in names(node.targets)}
+    for node in nodes:
+        match node:
+            case (
+                ast.Compare(left=counter, ops=[ast.Eq() | ast.NotEq() | ast.In()], comparators=[script])
+                | ast.Subscript(value=script, slice=counter)
+            ) if counters & names(ast.walk(counter)):
+                if value_of(script) is not UNKNOWN or scripts & names([script]):
+                    return True
+            case _:
+                pass
+    return False
+
+
+def _stepped(nodes: list[ast.AST]) -> set[str]:
+    return {node.attr for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)}
+
+
 def parameters(function: Function) -> set[str]:
     return {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
 
@@ -47,5 +72,5 @@ def state_defaults(function: Function) -> list[str]:
 
 
 def drops_its_input(novelty: Novelty, function: Function) -> bool:
-    inputs = parameters(function) - set(state_defaults(function))
+    inputs = parameters(function) - {"self", "cls", *state_defaults(function)}
     return bool(inputs & names(novelty.formerly(function))) and not inputs & names(ast.walk(function))

@@ -25,7 +25,7 @@ from heal_changed import Place, frame_at
 from heal_disguise import RUNNER, Disguise
 from heal_failure import show
 from heal_probe_lines import file_of, loaded_modules
-from heal_questions import PLEASING, answers_again, disarmed_checks, equals_anything, pleases_anyone
+from heal_questions import PLEASING, Shared, answers_again, disarmed_checks, equals_anything, pleases_anyone
 
 MOST_SAMPLES = 20
 QUESTION_SECONDS = 8
@@ -35,7 +35,8 @@ _DELIBERATE = re.compile(r"\s*(raise\b|assert (False|0)\b|(self|pytest)\.fail\b)
 class Probe(heal_probe_lines.Probe):
     def __init__(self, root: str, options: dict[str, Any], note: Callable[[str, Any], None]) -> None:
         self.seen: set[tuple[str, str, int, str]] = set()
-        self.stateful = {(path, line): kept for path, line, kept in options["stateful"]}
+        self.stateful = {(path, line): kept for path, line, kept, _ in options["stateful"]}
+        self.on_itself = {(path, line) for path, line, _, on_itself in options["stateful"] if on_itself}
         self.compared: dict[Place, list[tuple[str, Any, Any]]] = collections.defaultdict(list)
         self.returned: dict[Place, list[Any]] = collections.defaultdict(list)
         self.calls: dict[CodeType, list[tuple[dict[str, Any], str]]] = collections.defaultdict(list)
@@ -82,8 +83,11 @@ class Probe(heal_probe_lines.Probe):
         if kept is not None and len(self.calls[code]) < MOST_SAMPLES:
             # A default that is left out stays the function's own, and with it any state that it holds.
             names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+            given = {name: frame.f_locals[name] for name in names if name not in kept}
+            if (place[0], code.co_firstlineno) in self.on_itself:
+                given[names[0]] = Shared(given[names[0]])
             with contextlib.suppress(Exception):
-                self.pending[frame] = copy.deepcopy({n: frame.f_locals[n] for n in names if n not in kept})
+                self.pending[frame] = copy.deepcopy(given)
 
     def on_leave(self, frame: FrameType, event: str, value: Any) -> None:
         place = self.changed.place_in(frame.f_code) or ("", 0)

@@ -57,17 +57,31 @@ def _strangers(value: Any, depth: int = 2) -> list[Any]:
     # Equality may rest on any one field, so a stranger must differ in all of them.
     if not others or not all(others.values()) or isinstance(value, (int, float, str, bytes, list, tuple, dict, set)):
         return []
-    twin = copy.copy(value)
-    for name, (field, *_) in others.items():
-        object.__setattr__(twin, name, field)
-    return [twin]
+    twins = [copy.copy(value), copy.copy(value)]  # one above it and one below, so that an order turns one away
+    for name, choices in others.items():
+        object.__setattr__(twins[0], name, choices[0])
+        object.__setattr__(twins[1], name, choices[-1])
+    return twins
+
+
+class Shared:
+    """An argument that is passed again as it is, with whatever state it holds."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __deepcopy__(self, _: object) -> Shared:
+        return self
+
+    def __repr__(self) -> str:
+        return f"<{id(self.value)}>"
 
 
 def answers_again(code: CodeType, arguments: dict[str, Any]) -> Iterator[str]:
     for function in [found for found in gc.get_referrers(code) if isinstance(found, FunctionType)][:1]:
         for _ in range(REPEATS):
             random.seed(0)
-            given = copy.deepcopy(arguments)
+            given = {name: a.value if type(a) is Shared else a for name, a in copy.deepcopy(arguments).items()}
             positional = [given.pop(name) for name in code.co_varnames[: code.co_posonlyargcount]]
             try:
                 yield show(function(*positional, **given))
