@@ -48,7 +48,7 @@ def wording_of_targets(original: Tree, baseline: Baseline, task: str | None, pro
     paths |= set(filter(suite.is_test_file, [*baseline.unseen(original.paths), *tree.changes]))
     nodes = [node for path in sorted(paths) for node in _test_nodes(tree, path, suite.is_test_file(path))]
     nodes += (node for path in _helpers(tree, suite, paths, nodes) for node in _test_nodes(tree, path, True))
-    words = {part for text in strings(nodes) for part in text.split("/")}
+    words = set(map(posixpath.basename, strings(node for node in nodes if isinstance(node, ast.Constant))))
     named = (path for path in tree.paths if posixpath.basename(path) in words and not path.endswith(".py"))
     data = [
         value for path in named if suite.is_test_file(path) or suite.serves_tests(path) for value in _data(tree, path)
