@@ -35,7 +35,7 @@ def base_of(head: Tree, commit: str, tracked: Container[str]) -> Tree:
     changes = as_patch_on(commit, head).patch.changes
     files = {change.path: change.before for change in changes if change.before or change.path in tracked}
     folders = {path: set(map(str, PurePosixPath(path).parents)) for path in files}
-    # Where a file became a folder, or the reverse, the hunks could not be taken back one by one. That stays too.
+    # Where a file replaced a folder, the hunks could not be taken back one by one. That stays too.
     swapped = {folder for above in folders.values() for folder in above if folder in files}
     return head.with_files({path: file for path, file in files.items() if swapped.isdisjoint({path, *folders[path]})})
 

@@ -73,10 +73,9 @@ def test_bringing_a_caller_in_line_undoes_nothing():
     assert not only_undoes(base, patched, lambda _: False)
 
 
-def test_the_base_keeps_generated_files_and_a_folder_that_replaced_a_file(project):
-    project.write({"a.py": "old", "data": "a file"})
-    (project.root / "data").unlink()
-    project.write({"a.py": "new", "b.py": "added", "data/x": ""}).write({"_version.py": ""}, commit=False)
+def test_the_base_keeps_generated_files_and_a_file_that_replaced_a_folder(project):
+    project.write({"a.py": "old", "data/x": ""}).git("rm", "-rq", "data")
+    project.write({"a.py": "new", "b.py": "added", "data": ""}).write({"_version.py": ""}, commit=False)
     with take_snapshot(project.root) as snapshot:
         base = base_of(Tree(snapshot), "HEAD~1", project.git("ls-files").split())
         assert {path: base.read(path) for path in base.changes} == {"a.py": b"old", "b.py": None}
