@@ -37,6 +37,7 @@ class AuthorsChange:
     """In CI, the change that made the tests fail."""
 
     base: Tree
+    base_commit: str | None
     hunks: Sequence[str]
     isolated: bool
     """Test runs showed that these hunks are the ones at fault."""
@@ -140,7 +141,8 @@ def _with_masked_failures(evidence: Evidence, mask: Callable[[str], str]) -> Evi
         texts = {name: mask(getattr(cause.failure, name)) for name in ("message", "text", "output")}
         return replace(cause, failure=cause.failure.model_copy(update=texts))
 
-    return replace(evidence, causes=list(map(masked, evidence.causes)))
+    failures = {test: f.model_copy(update={"message": mask(f.message)}) for test, f in evidence.failures.items()}
+    return replace(evidence, causes=list(map(masked, evidence.causes)), failures=failures)
 
 
 def _test_file(brief: Brief, mask: Callable[[str], str]) -> guidance.Guide | None:

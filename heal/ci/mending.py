@@ -17,10 +17,9 @@ from heal.ci.undoing import only_undoes, undone_hunks
 from heal.errors import HealError
 from heal.evidence.diagnostic import Diagnostic, Source, count, shorten
 from heal.loop.endings import end_without_repair
-from heal.loop.project_settings import with_project_settings
 from heal.loop.repair import Assignment, mend
-from heal.loop.result import Status
-from heal.loop.session import MOST_STORED_DIAGNOSTICS, Session
+from heal.loop.result import MOST_STORED_DIAGNOSTICS, Status
+from heal.loop.session import Session
 from heal.verdict.baseline import GATES
 from heal.verdict.judge import Verdict
 from heal.workspace.bench import Bench
@@ -40,13 +39,13 @@ class Mending:
     def __call__(self, session: Session) -> None:
         if self.pipeline.fork and self.pipeline.has_secrets_for_forks:
             raise HealError("this event gives a fork's code the repository's secrets: run `heal ci` on pull_request")
-        given, folder, diagnosis = session.settings, session.settings.repo.resolve(), self.diagnosis
+        folder, diagnosis = session.settings.repo.resolve(), self.diagnosis
         checkout = Checkout.open(Git.in_checkout(find_root(folder), self.pipeline), self.pipeline)
         diagnosis.head, diagnosis.on_trial_merge = checkout.head, checkout.is_trial_merge
         diagnosis.base = checkout.base(self.named_base)
-        head = session.open_project()
-        base = base_of(head, diagnosis.base, checkout.tracked())
-        session.settings = with_project_settings(given, base, folder, session.say)  # in place of the change's
+        at_base = functools.cache(functools.partial(base_of, commit=diagnosis.base, tracked=checkout.tracked()))
+        head = session.open_project(settings_from=at_base)
+        base = at_base(head)
 
         bench = session.open_bench(head)
         triage = sort_failures(bench, base, session.take_baseline(bench, head))
@@ -84,7 +83,9 @@ class Mending:
             return
         bench.prepare_fresh()
         in_source = [hunk for hunk in hunks if hunk.path.endswith(".py") and not baseline.suite.is_test_file(hunk.path)]
-        change = AuthorsChange(base, [hunk.diff for hunk in breaking or in_source], isolated=bool(breaking))
+        change = AuthorsChange(
+            base, self.diagnosis.base, [hunk.diff for hunk in breaking or in_source], isolated=bool(breaking)
+        )
         objection = functools.partial(self._objection, session, base, hunks, triage)
         mend(session, Assignment(bench, head, baseline, change, objection), model)
 

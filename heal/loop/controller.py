@@ -23,6 +23,8 @@ class Controller:
     task: str | None
     max_iterations: int
     state: State
+    base: str | None = None
+    """A commit at which the tests passed, if one is known."""
     _evidence: Evidence | None = None
 
     def repair(self) -> None:
@@ -46,7 +48,7 @@ class Controller:
         """About the best version so far, and again only when that changes."""
         best, judge = self.state.best, self.judge
         if self._evidence is None or self._evidence.tree is not best.tree:
-            self._evidence = gather(judge.bench, best.tree, judge.baseline.suite, best.failures)
+            self._evidence = gather(judge.bench, best.tree, judge.baseline.suite, best.failures, self.base)
             judge.checker.prepare([suspect.definition.path for suspect in self._evidence.suspects[:1]])
             self.scribe.note_evidence(self._evidence)
         return self._evidence

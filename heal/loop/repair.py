@@ -73,7 +73,8 @@ def mend(
     recall = Recall(session, journal, start)
     metered = MeteredModel(model, spent, settings, session.deadline, session.masker, session.recorder, journal)
     crew = assemble_crew(session, judge, metered, recall.recollection(), assignment.change)
-    controller = Controller(judge, crew, Scribe(session), task, settings.max_iterations, State.starting_from(start))
+    state, base = State.starting_from(start), assignment.change and assignment.change.base_commit
+    controller = Controller(judge, crew, Scribe(session), task, settings.max_iterations, state, base)
     planner = Planner(session, journal, crew.plan, approve) if settings.plan else None
     try:
         _Repair(session, journal, recall, planner, controller, assignment.objection).carry_out()

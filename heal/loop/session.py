@@ -52,13 +52,14 @@ class Session:
     def say(self, message: str) -> None:
         self.recorder.emit("other", {"heal.event": "notice", "heal.message": message})
 
-    def open_project(self) -> Tree:
+    def open_project(self, settings_from: Callable[[Tree], Tree] = lambda tree: tree) -> Tree:
+        """`settings_from` gives the version of the project whose [tool.heal] counts."""
         folder = self.settings.repo.resolve()
         root = find_root(folder)
         self.result.root = str(root)
         tree = Tree(self.resources.enter_context(take_snapshot(root, leave_out=heal_home())))
         self.masker.learn(dotenv_secrets(tree.snapshot))
-        self.settings = with_project_settings(self.settings, tree, folder, self.say)
+        self.settings = with_project_settings(self.settings, settings_from(tree), folder, self.say)
         return tree
 
     def open_bench(self, tree: Tree) -> Bench:
@@ -78,7 +79,7 @@ class Session:
 
     def open_judge(self, bench: Bench, tree: Tree, baseline: Baseline, needs_proof: bool = False) -> Judge:
         checker = self.resources.enter_context(Checker(tree, baseline.run.session, self.recorder))
-        return Judge(bench, checker, baseline, needs_proof, self.settings.allow_test_edits)
+        return Judge(bench, checker, baseline, needs_proof, self.settings.allow_test_edits, self.settings.task)
 
     def note(self, verdict: Verdict) -> None:
         """Make this verdict, and its patch, the run's best."""

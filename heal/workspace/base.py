@@ -41,7 +41,8 @@ def as_patch_on(ref: str, working: Tree) -> Tree:
     files |= {path: Blob(file.content, file.mode) for path, file in before.items()}
     files |= {str(folder): FOLDER for path in before for folder in PurePosixPath(path).parents[:-1]}
     # An empty folder would be a namespace package.
-    emptied = _folders(added) - _folders({path for path, entry in files.items() if entry is not FOLDER} | opaque)
+    kept = {path for path, entry in files.items() if entry is not FOLDER} | opaque
+    emptied = _folders(added) - _folders(kept) - kept
     base = dataclasses.replace(snapshot, files={path: files[path] for path in sorted(files) if _outside(path, emptied)})
     return Tree(base).with_files({path: working.file(path) for path in sorted({*before, *added})})
 

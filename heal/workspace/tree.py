@@ -99,9 +99,10 @@ class Tree:
             old = self.snapshot.files.get(path, FOLDER)
             # Python trusts bytecode whose source has the same size and second.
             entries[path] = new and Blob(new.content, new.mode, old.modified + 2)
-            parents = map(str, PurePosixPath(path).parents[:-1])
-            entries |= {parent: FOLDER for parent in parents if parent not in self.snapshot.files}
-        return entries
+        parents = {
+            str(parent) for path, new in self.changes.items() if new for parent in PurePosixPath(path).parents[:-1]
+        }
+        return entries | {parent: FOLDER for parent in parents if self.snapshot.files.get(parent) is not FOLDER}
 
     def resolve(self, name: str) -> str:
         """The path from the root that a name stands for. Raises ValueError for one that heal may not touch."""
