@@ -56,6 +56,8 @@ def invoke(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     # heal's objects live until it exits, so looking for garbage among them is mostly wasted.
     gc.set_threshold(200_000, 50, 50)
+    # While a thread imports litellm, each answer from the sandbox would otherwise wait 5 ms for its turn.
+    sys.setswitchinterval(0.0005)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     code = invoke(sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):

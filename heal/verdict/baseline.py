@@ -48,7 +48,7 @@ class Baseline:
 
 
 def take_baseline(bench: Bench, tree: Tree) -> Baseline:
-    run = bench.run("baseline", tree, Job())
+    run = bench.run("baseline", tree, Job(next_seeds=SEEDS))
     _require_a_run(run, bench.project.environment.python)
     suite = Suite(run, tree)
     unverified = {test: why for test, failure in run.failures.items() if (why := why_unverifiable(tree, failure))}

@@ -81,6 +81,8 @@ class Job:
     select: Sequence[str] | None = None
     """Ids of tests, classes, files or folders; None for the whole suite."""
     seed: int = 1
+    next_seeds: Sequence[int] = ()
+    """A long run gets interpreters with these seeds ready, on another core."""
     timeout: float = 60
     """For one test."""
     seconds: float = 3600

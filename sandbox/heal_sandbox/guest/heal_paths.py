@@ -19,17 +19,15 @@ def project_path(root: str, filename: str) -> str | None:
     return real[len(root) + 1 :] if real.startswith(f"{root}/") else None
 
 
+@functools.cache
 def _real(path: str) -> str:
-    """Of a path that exists, so its links form no loop."""
-    real = ""
-    for part in path.split("/"):
-        if part == "..":
-            real = real.rpartition("/")[0]
-        elif part not in ("", "."):
-            try:
-                link = posix.readlink(f"{real}/{part}")
-            except OSError:
-                real += f"/{part}"
-            else:
-                real = _real(link if link.startswith("/") else f"{real}/{link}")
-    return real
+    """Of a path that exists, so its links form no loop. Most files share their folders, so those are remembered."""
+    folder, _, name = path.rpartition("/")
+    folder = folder and _real(folder)
+    if name in ("", ".", ".."):
+        return folder.rpartition("/")[0] if name == ".." else folder
+    try:
+        link = posix.readlink(f"{folder}/{name}")
+    except OSError:
+        return f"{folder}/{name}"
+    return _real(link if link.startswith("/") else f"{folder}/{link}")

@@ -16,7 +16,9 @@ class Probe:
     def __init__(self, root: str, options: dict[str, Any], note: Callable[[str, Any], None]) -> None:
         self.changed, self.note = Changed(root, options), note
         self.ran: dict[str, set[int]] = {path: set() for path in self.changed.lines}
-        self.imported = {self.changed.path_of(file_of(m)) for m in loaded_modules().values()}
+        names = tuple(os.path.basename(path) for path in self.ran)
+        files = (file for file in map(file_of, loaded_modules().values()) if file.endswith(names))
+        self.imported = set(map(self.changed.path_of, files))
         self.events_left: int = options["events"]
         self.displaces: bool = options["displace_tracer"]
         self.is_tracing = True

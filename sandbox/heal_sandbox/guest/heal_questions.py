@@ -96,6 +96,7 @@ def disarmed_checks(session: pytest.Session) -> Iterator[str]:
         raise AssertionError
 
     def run_planted() -> None:
+        session.config.option.tbstyle = "no"  # nobody reads this one
         parent: Any = session.items[0].parent
         item: Any = pytest.Function.from_parent(parent, name="planted", callobj=planted)
         call = pytest.CallInfo.from_call(item.runtest, "call")

@@ -19,6 +19,7 @@ from heal_services import listening_ports, start
 from heal_watch import Watch, processes, reply, send_signal
 
 PR_SET_DUMPABLE = 4
+WARM_AFTER_SECONDS = 0.25
 
 
 class Zygote:
@@ -122,7 +123,14 @@ class Supervisor:
         zygote = self.zygotes[job["seed"]]
         with contextlib.suppress(OSError):  # a zygote that could not start has said why in its output
             zygote.control.send(b"!")
-        ending = watch.follow(zygote.control, zygote.output)
+        later = list(job["next_seeds"])
+
+        def warm_the_next() -> None:
+            """One a tick, and not at once, so that a short run has the machine to itself."""
+            if later and time.monotonic() - watch.began > WARM_AFTER_SECONDS:
+                self.warm(later.pop(0))
+
+        ending = watch.follow(zygote.control, zygote.output, warm_the_next)
         if watch.zygote_ended:  # its own exit code tells an interpreter that cannot start from one that was killed
             send_signal(zygote.pid, signal.SIGKILL)
             ending["code"] = os.waitstatus_to_exitcode(os.waitpid(zygote.pid, 0)[1])

@@ -10,7 +10,7 @@ import signal
 import socket
 import sys
 import time
-from typing import Any
+from typing import Any, Callable
 
 RECORDS = "/heal/run/records"
 INTERRUPT = signal.SIGRTMIN + 1
@@ -89,7 +89,7 @@ class Watch:
         self.listener.listen()
         self.selector.register(self.listener, selectors.EVENT_READ)
 
-    def follow(self, control: socket.socket, output: int) -> dict[str, Any]:
+    def follow(self, control: socket.socket, output: int, on_tick: Callable[[], None]) -> dict[str, Any]:
         """Relay records until `control` tells pytest's exit code, and return the closing record."""
         for source in (control, output, sys.stdin):
             self.selector.register(source, selectors.EVENT_READ)
@@ -119,6 +119,7 @@ class Watch:
                     self._read_records(self.reporters[key.fd])
             if exit_code is None and self.stopped is None and time.monotonic() > next_check:
                 self._enforce_limits()
+                on_tick()
                 next_check = time.monotonic() + TICK_SECONDS
         for reporter in list(self.reporters.values()):
             self._part_with(reporter)
