@@ -30,8 +30,15 @@ def test_it_takes_a_patch_or_a_base(project):
 
 
 def test_a_file_may_become_a_folder_and_a_folder_a_file(project):
-    test = "from pathlib import Path\n\ndef test_both():\n    assert Path('notes/a').is_file() and Path('data').is_file()\n"
-    project.write({"paths.py": "NAMES = 'notes', 'notes/a', 'data', 'data/b'\n", "notes": "1", "data/b": "2", "test_layout.py": test})
+    test = "from os.path import isfile\n\ndef test_both():\n    assert isfile('notes/a') and isfile('data')\n"
+    project.write(
+        {
+            "paths.py": "NAMES = 'notes', 'notes/a', 'data', 'data/b'\n",
+            "notes": "1",
+            "data/b": "2",
+            "test_layout.py": test,
+        }
+    )
     project.git("rm", "-qr", "notes", "data")
     answer = project.write({"notes/a": "1", "data": "2"}).heal("verify", "--json", "--base", "HEAD~")
     assert (answer["status"], answer["fixed"]) == ("accepted", ["test_layout.py::test_both"])
