@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 from heal import __version__
 from heal.errors import HealError
 from heal.evidence.static import Checker
+from heal.loop.closing import closing_event
 from heal.loop.metered import out_of_time
 from heal.loop.preload import FOR_A_MODEL, FOR_PYRIGHT, preload
 from heal.loop.project_settings import with_project_settings
@@ -44,6 +45,7 @@ class Session:
     masker: Masker
     recorder: Recorder
     began: float = field(default_factory=time.monotonic)
+    ending: Result | None = None
 
     @property
     def deadline(self) -> float:
@@ -144,7 +146,11 @@ def open_session(
         run.clear_results()
         session.save()
         with recorder:
-            yield session
+            try:
+                yield session
+            finally:  # Only now, so that the event can carry the report that the caller wrote.
+                if session.ending:
+                    recorder.emit("other", closing_event(session.ending, run.report))
 
 
 def carry_through(work: Callable[[Session], None], session: Session) -> Result:
@@ -153,9 +159,8 @@ def carry_through(work: Callable[[Session], None], session: Session) -> Result:
     opening = {"heal.event": "start", "gen_ai.turn.start": True, "gen_ai.input.messages_delta": [prompt]}
     session.recorder.emit("other", opening)
     _work_to_an_end(work, session)
-    result = session.save()
-    session.recorder.emit("other", _closing_event(result))
-    return result
+    session.ending = session.save()
+    return session.ending
 
 
 def _work_to_an_end(work: Callable[[Session], None], session: Session) -> None:
@@ -169,19 +174,3 @@ def _work_to_an_end(work: Callable[[Session], None], session: Session) -> None:
     except KeyboardInterrupt:
         if session.result.status is Status.UNFINISHED:
             session.end(Status.ERROR, f"Interrupted. `heal resume {session.run.id}` goes on from here.")
-
-
-def _closing_event(result: Result) -> dict[str, object]:
-    return {
-        "heal.event": "end",
-        "gen_ai.turn.end": True,
-        "workspace.current_root": result.root,
-        "gen_ai.request.model": result.model,
-        "heal.command": result.command,
-        "heal.outcome": result.status.value,
-        "heal.reason": result.reason,
-        "heal.sandbox": result.sandbox,
-        "heal.iterations": result.repairs,
-        "heal.fixed": len(result.fixed),
-        "heal.seconds": result.seconds,
-    }
