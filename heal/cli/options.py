@@ -1,16 +1,15 @@
 """The options that commands share. Each is also a HEAL_* variable and a key of the user's configuration file."""
 
-import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
-from platformdirs import user_config_path
 
 from heal.errors import HealError
 from heal.loop.settings import DEFAULT_TIMEOUT, Settings
+from heal_observe.configuration import TELEMETRY_KEYS, ConfigurationError, read_user_file, user_file
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _COUNT = click.IntRange(min=1)
@@ -100,12 +99,11 @@ repair_options = together(
 
 
 def user_defaults(group: click.Group) -> dict[str, Any]:
-    path = user_config_path("heal") / "config.toml"
     try:
-        table = tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
-    except ValueError as error:
-        raise HealError(f"{path} is not valid TOML: {error}") from None
+        table = read_user_file()
+    except ConfigurationError as error:
+        raise HealError(str(error)) from None
     known = {p.name for command in group.commands.values() for p in command.params if isinstance(p, click.Option)}
-    if unknown := [key for key in table if key.replace("-", "_") not in known]:
-        raise HealError(f"{path} sets {unknown[0]}, which is not one of heal's options")
-    return {key.replace("-", "_"): value for key, value in table.items()}
+    if unknown := [key for key in table if key not in known and key not in TELEMETRY_KEYS]:
+        raise HealError(f"{user_file()} sets {unknown[0].replace('_', '-')}, which is not one of heal's options")
+    return table
