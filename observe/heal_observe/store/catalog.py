@@ -1,0 +1,69 @@
+"""Which Parquet files make up the log, and how far each source has been read. One commit changes both."""
+
+import sqlite3
+from collections.abc import Generator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from heal_observe.store.statements import sql
+
+FORMAT_VERSION = 1
+WAIT_SECONDS = 60.0
+
+
+class StoreError(Exception):
+    """The store cannot be used, for a reason that the message gives."""
+
+
+class Checkpoint(NamedTuple):
+    stamp: str
+    """Tells, without opening the source, whether it has changed."""
+    state: bytes
+    """What its reader needs to go on."""
+
+
+class Catalog:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def segments(self) -> dict[str, int]:
+        """Each file's name and size, the oldest first."""
+        return dict(self._db.execute(sql("catalog.segments")))
+
+    def add(self, name: str, size: int) -> None:
+        self._db.execute(sql("catalog.add"), (name, size))
+
+    def remove(self, name: str) -> None:
+        self._db.execute(sql("catalog.remove"), (name,))
+
+    def stamps(self, reader: str) -> dict[str, str]:
+        return dict(self._db.execute(sql("catalog.stamps"), (reader,)))
+
+    def state(self, reader: str, source: str) -> bytes | None:
+        row = self._db.execute(sql("catalog.state"), (reader, source)).fetchone()
+        return row[0] if row else None
+
+    def save(self, reader: str, checkpoints: Mapping[str, Checkpoint]) -> None:
+        self._db.executemany(sql("catalog.save"), [(reader, source, *at) for source, at in checkpoints.items()])
+
+
+@contextmanager
+def open_catalog(folder: Path, write: bool = False, wait: float = WAIT_SECONDS) -> Generator[Catalog]:
+    """With `write`, a transaction that excludes other writers, but not readers."""
+    path = folder / "catalog.sqlite"
+    try:
+        with closing(sqlite3.connect(path, timeout=wait, isolation_level=None)) as db:
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT_VERSION:
+                raise StoreError(f"{folder} was written by a newer heal: upgrade to read it")
+            if not version:
+                if any(folder.glob("*.parquet")) and not db.execute("PRAGMA user_version").fetchone()[0]:
+                    raise StoreError(f"{path} is lost: restore it, or move {folder} aside to start anew")
+                db.executescript(sql("catalog.create", version=FORMAT_VERSION))
+            if write:
+                db.execute("BEGIN IMMEDIATE")
+            yield Catalog(db)
+            db.commit()
+    except sqlite3.Error as error:
+        raise StoreError(f"{path} cannot be used: {error}") from error

@@ -1,0 +1,27 @@
+-- For SQLite.
+
+-- name: create
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS segments (name TEXT PRIMARY KEY, size INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS checkpoints (reader TEXT, source TEXT, stamp TEXT, state BLOB, PRIMARY KEY (reader, source));
+CREATE INDEX IF NOT EXISTS stamps ON checkpoints (reader, source, stamp);
+PRAGMA user_version = $version;
+COMMIT;
+
+-- name: segments
+SELECT name, size FROM segments ORDER BY rowid
+
+-- name: add
+INSERT INTO segments VALUES (?, ?)
+
+-- name: remove
+DELETE FROM segments WHERE name = ?
+
+-- name: stamps
+SELECT source, stamp FROM checkpoints WHERE reader = ?
+
+-- name: state
+SELECT state FROM checkpoints WHERE reader = ? AND source = ?
+
+-- name: save
+INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)

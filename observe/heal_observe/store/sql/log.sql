@@ -1,0 +1,41 @@
+-- For DuckDB.
+
+-- name: staged
+SELECT * FROM read_json($path, format = 'newline_delimited', columns = $columns, maximum_object_size = $longest)
+
+-- name: stored
+SELECT * FROM read_parquet($files, union_by_name = true, hive_partitioning = false)
+
+-- name: write
+COPY ($rows) TO $path (FORMAT parquet, COMPRESSION snappy, ROW_GROUP_SIZE 32768)
+
+-- name: collisions
+SELECT old.filename, "event.id", coalesce(new."heal.revision", 0) > coalesce(old."heal.revision", 0)
+FROM read_parquet($files, hive_partitioning = false) AS old
+JOIN read_parquet($path, hive_partitioning = false) AS new USING ("event.id")
+
+-- name: without
+SELECT * FROM ($rows) WHERE "event.id" NOT IN (SELECT unnest(CAST($ids::JSON AS VARCHAR[])))
+
+-- name: since
+SELECT * FROM ($rows) WHERE time_unix_nano >= $time
+
+-- name: older
+SELECT filename, count(*) FROM read_parquet($files, hive_partitioning = false) WHERE time_unix_nano < $time GROUP BY 1
+
+-- name: empty
+SELECT $nulls LIMIT 0
+
+-- name: unstored
+CREATE TEMP TABLE unstored AS SELECT * FROM ($staged) ANTI JOIN ($stored) USING ("event.id")
+
+-- name: with_unstored
+$rows UNION ALL BY NAME SELECT * FROM unstored
+
+-- name: view
+CREATE VIEW log AS SELECT make_timestamp(time_unix_nano // 1000) AS "time", $columns FROM ($rows)
+
+-- name: confine
+SET parquet_metadata_cache = true;
+SET allowed_paths = $files;
+SET enable_external_access = false;

@@ -1,0 +1,121 @@
+"""Adds events to the log, each id once, and opens it for queries. Many processes may do both at once."""
+
+import os
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import astuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from heal_observe.store.batch import Batch
+from heal_observe.store.catalog import WAIT_SECONDS, Catalog, Checkpoint, StoreError, open_catalog
+from heal_observe.store.columns import COLUMNS, fitted, parse_json
+from heal_observe.store.statements import literals, sql
+from heal_observe.store.tail import Tail, stamp
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_RUNS = "runs"
+
+
+class Store:
+    """DuckDB is imported where it is used, so that a collector with nothing new does without it."""
+
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self._folder = home.absolute() / "store"
+
+    def append(self, events: Iterable[Mapping[str, Any]]) -> int:
+        """Stores all, or raises `BadEvent` and stores none. Returns how many were new."""
+        batch = Batch()
+        for event in events:
+            batch.add(fitted(event))
+        return self.commit(batch)
+
+    @contextmanager
+    def connect(self) -> Generator["DuckDBPyConnection"]:
+        """A private connection whose view `log` is the log as of now. It can open no other file."""
+        from heal_observe.store.segments import in_use, open_duckdb, staged, stored
+
+        with suppress(StoreError):  # A busy writer must not hold up a reader.
+            self.keep_runs(wait=0.05)
+        unstored = {key: line for batch in self._new_in_runs() for key, line in batch.lines.items()}
+        with in_use(self._folder), open_duckdb() as db:
+            with self.catalog() as catalog:
+                files = [self._folder / name for name in catalog.segments()]
+            rows = stored(files)
+            if unstored:
+                with staged(unstored.values()) as new:
+                    db.execute(sql("log.unstored", staged=new, stored=rows))
+                rows = sql("log.with_unstored", rows=rows)
+            db.execute(sql("log.confine", files=literals(files)))
+            db.execute(sql("log.view", columns=", ".join(f'"{name}"' for name in COLUMNS), rows=rows))
+            yield db
+
+    def keep_runs(self, wait: float = WAIT_SECONDS) -> None:
+        """Copies in what heal's own runs have logged, so that it outlives their folders."""
+        for batch in self._new_in_runs():
+            self.commit(batch, wait)
+
+    def forget(self, before: float) -> int:
+        """Removes the events older than this Unix time. Returns how many."""
+        from heal_observe.store.segments import Segments, in_use, open_duckdb, sweep
+
+        with self.catalog() as after:
+            with in_use(self._folder), open_duckdb() as db, self.catalog(write=True) as catalog:
+                removed = Segments(self._folder, db).forget(catalog, int(before * 1e9))
+            sweep(self._folder, after)
+        return removed
+
+    @contextmanager
+    def catalog(self, write: bool = False, wait: float = WAIT_SECONDS) -> Generator[Catalog]:
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open_catalog(self._folder, write, wait) as catalog:
+            yield catalog
+
+    def commit(self, batch: Batch, wait: float = WAIT_SECONDS) -> int:
+        """Stores the rows and their checkpoints, or neither. Returns how many events were new."""
+        if not batch.lines:
+            with self.catalog(write=True, wait=wait) as catalog:
+                catalog.save(batch.reader, batch.checkpoints)
+            return 0
+        from heal_observe.store.segments import Segments, in_use, open_duckdb, staged, sweep
+
+        with self.catalog(wait=wait) as before, open_duckdb(threads=1) as db:
+            sweep(self._folder, before)
+            with in_use(self._folder):
+                segments = Segments(self._folder, db)
+                with staged(batch.lines.values()) as rows:
+                    path = segments.write(rows)
+                with self.catalog(write=True, wait=wait) as catalog:
+                    catalog.save(batch.reader, batch.checkpoints)
+                    return segments.admit(catalog, path, len(batch.lines))
+
+    def _new_in_runs(self) -> Iterator[Batch]:
+        batch, runs = Batch(_RUNS), self.home / "runs"
+        with self.catalog() as catalog:
+            stamps = catalog.stamps(_RUNS)
+            for name in os.listdir(runs) if runs.is_dir() else ():  # noqa: PTH208  # Paths are slow by the thousand.
+                with suppress(OSError):  # Not begun yet, or pruned just now.
+                    if (now := stamp(f"{runs}/{name}/events.jsonl")) != stamps.get(name):
+                        tail = Tail(*orjson.loads(catalog.state(_RUNS, name) or b"[]"))
+                        tail = _read_run(runs / name / "events.jsonl", tail, batch)
+                        batch.checkpoints[name] = Checkpoint(now, orjson.dumps(astuple(tail)))
+                if batch.full:
+                    yield batch
+                    batch = Batch(_RUNS)
+        if batch.checkpoints:
+            yield batch
+
+
+def _read_run(path: Path, tail: Tail, batch: Batch) -> Tail:
+    with path.open("rb") as file:
+        tail = tail if tail.continues(file) else Tail()
+        for lines in tail.chunks(file):
+            for line in lines:
+                with suppress(ValueError):  # A crash can leave half a line.
+                    batch.add(fitted(parse_json(line)))
+    return tail
