@@ -33,8 +33,8 @@ def closing_event(result: Result, report: Path) -> dict[str, object]:
         "heal.fingerprint": fingerprint(result.failing) if result.failing else None,
         "heal.findings": [failure.summary for failure in result.failing[:5]],
         "heal.error_kind": max(kinds, key=kinds.__getitem__, default=None),
-        "heal.modules": list(dict.fromkeys(suspect.rpartition(":")[0] for suspect in result.suspects)),
-        "heal.report": shorten(report.read_text("utf-8"), LONGEST_REPORT) if to_review else None,
+        "heal.files": list(dict.fromkeys(suspect.rpartition(":")[0] for suspect in result.suspects)),
+        "heal.message": shorten(report.read_text("utf-8"), LONGEST_REPORT) if to_review else None,
     }
 
 
