@@ -12,7 +12,7 @@ from typing import NoReturn
 import click
 
 from heal import __version__
-from heal.cli import blame, doctor, history, memory, run, verify
+from heal.cli import blame, dashboard, doctor, history, memory, run, stats, verify
 from heal.cli.options import Invocation, user_defaults
 from heal.errors import HealError
 
@@ -23,7 +23,16 @@ def heal() -> None:
     """Repair failing Python tests with a model, and prove the patch before handing it over."""
 
 
-for command in (*run.COMMANDS, *verify.COMMANDS, *history.COMMANDS, blame.blame, *memory.COMMANDS, doctor.doctor):
+for command in (
+    *run.COMMANDS,
+    *verify.COMMANDS,
+    *history.COMMANDS,
+    blame.blame,
+    *memory.COMMANDS,
+    doctor.doctor,
+    *stats.COMMANDS,
+    *dashboard.COMMANDS,
+):
     heal.add_command(command)
 
 

@@ -1,0 +1,42 @@
+"""`heal dashboard`: serves the statistics to a browser, and takes events from CI jobs."""
+
+import gc
+import re
+
+import click
+
+from heal.cli.options import option
+from heal.errors import HealError
+
+
+@click.command()
+@option("--host", "The address to listen on.", default="127.0.0.1", show_default=True, metavar="ADDRESS")
+@option("--port", "0 takes a free one.", type=click.IntRange(0, 65535), default=8377, show_default=True, metavar="N")
+@option("--token", "What every request must show. Needed off loopback; best given as HEAL_TOKEN.", metavar="SECRET")
+def dashboard(host: str, port: int, token: str | None) -> None:
+    """Serve charts, the review queue, timelines and /metrics, until Ctrl-C."""
+    from heal.loop.home import heal_home
+    from heal_observe.dashboard.guard import Unsafe
+    from heal_observe.dashboard.server import application, serve
+    from heal_observe.store import Store, StoreError
+
+    gc.set_threshold(700, 10, 10)  # Python's own: unlike the other commands, this one lives for weeks.
+    try:
+        app = application(Store(heal_home()), _local_report, host, token)
+        serve(app, host, port, lambda address: click.echo(f"The dashboard is at {address}"))
+    except (Unsafe, StoreError) as error:
+        raise HealError(str(error)) from None
+
+
+def _local_report(run_id: str) -> str | None:
+    from heal.loop.runs import RunFolder, heal_home
+    from heal.report.html import render_html
+
+    if not re.fullmatch(r"[\w-]{1,100}", run_id, re.ASCII):  # It comes from an address, and goes into a path.
+        return None
+    folder = RunFolder(heal_home() / "runs" / run_id)
+    result = folder.load_if_readable()
+    return render_html(result, folder.events) if result else None
+
+
+COMMANDS = (dashboard,)

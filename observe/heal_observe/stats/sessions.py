@@ -1,0 +1,52 @@
+"""The sessions of every agent, and the events of one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from heal_observe.stats.ledger import Ledger
+
+SESSIONS_A_PAGE = 50
+EVENTS_A_PAGE = 200
+
+
+@dataclass(frozen=True)
+class Session:
+    id: str
+    agent: str
+    began: float
+    ended: float
+    repository: str | None
+    model: str | None
+    outcome: str | None
+    events: int
+    steps: int
+    failures: int
+    tokens: int | None
+    cost: float | None
+
+
+@dataclass(frozen=True)
+class Listing:
+    id: str
+    total: int
+
+
+def sessions(ledger: Ledger, agent: str = "", search: str = "", page: int = 1) -> tuple[list[Session], int]:
+    """One page, the last active first, and how many there are in all."""
+    skip = (page - 1) * SESSIONS_A_PAGE
+    found = ledger.ask("listing", Listing, agent=agent, search=search, most=SESSIONS_A_PAGE, skip=skip)
+    return (summaries(ledger, [listed.id for listed in found]), found[0].total) if found else ([], 0)
+
+
+def summaries(ledger: Ledger, ids: list[str]) -> list[Session]:
+    return ledger.ask("sessions", Session, ids=ids)
+
+
+def agent_names(ledger: Ledger) -> list[str]:
+    return [row["agent"] for row in ledger.ask("agent_names", dict)]
+
+
+def events_of(ledger: Ledger, session: str, page: int = 1) -> list[dict[str, Any]]:
+    """In order, with the schema's own keys."""
+    rows = ledger.ask("timeline", dict, session=session, most=EVENTS_A_PAGE, skip=(page - 1) * EVENTS_A_PAGE)
+    return [{key: value for key, value in row.items() if value is not None} for row in rows]

@@ -1,0 +1,1 @@
+SELECT DISTINCT agent FROM period ORDER BY agent

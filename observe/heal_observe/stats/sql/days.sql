@@ -1,0 +1,4 @@
+SELECT day, count(*) FILTER (runs.healed) AS healed, count(*) FILTER (NOT runs.healed) AS degraded
+FROM runs
+GROUP BY day
+ORDER BY day

@@ -1,0 +1,6 @@
+SELECT turn, outcome, repository_of(remote, folder) AS repository, reason, findings AS failures, files AS modules,
+    message AS report
+FROM period
+WHERE session = $session AND fact = 'end'
+ORDER BY nanos DESC
+LIMIT 1

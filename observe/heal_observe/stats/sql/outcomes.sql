@@ -1,0 +1,1 @@
+SELECT outcome, count(*) AS runs FROM endings GROUP BY outcome ORDER BY runs DESC, outcome

@@ -1,0 +1,1 @@
+SET VARIABLE since = $since::BIGINT
