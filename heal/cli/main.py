@@ -12,7 +12,7 @@ from typing import NoReturn
 import click
 
 from heal import __version__
-from heal.cli import blame, dashboard, doctor, history, memory, run, stats, verify
+from heal.cli import blame, dashboard, doctor, export, history, memory, run, stats, verify
 from heal.cli.options import Invocation, user_defaults
 from heal.errors import HealError
 
@@ -30,6 +30,7 @@ for command in (
     blame.blame,
     *memory.COMMANDS,
     doctor.doctor,
+    *export.COMMANDS,
     *stats.COMMANDS,
     *dashboard.COMMANDS,
 ):

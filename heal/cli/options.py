@@ -29,7 +29,7 @@ class _Lines(click.types.StringParamType):
     envvar_list_splitter = "\n"
 
 
-_AMOUNT = _Amount()
+AMOUNT = _Amount()
 
 
 @dataclass
@@ -77,9 +77,9 @@ project_options = together(
     option("--image", "Run the tests in an image of your own.", metavar="IMAGE"),
 )
 test_options = together(
-    option("--timeout", f"For one test.  [default: {DEFAULT_TIMEOUT:g}]", type=_AMOUNT, metavar="SECONDS"),
+    option("--timeout", f"For one test.  [default: {DEFAULT_TIMEOUT:g}]", type=AMOUNT, metavar="SECONDS"),
     option("--allow-test-edits", "Let the patch change assertions; the report lists each.", is_flag=True),
-    option("--max-seconds", "Cap on wall time.", type=_AMOUNT, metavar="SECONDS"),
+    option("--max-seconds", "Cap on wall time.", type=AMOUNT, metavar="SECONDS"),
 )
 model_options = together(
     option("--model", "A litellm name, or local.  [default: by the provider key that is set]", metavar="NAME"),
@@ -89,7 +89,7 @@ repair_options = together(
     option("--max-iterations", "Cap on candidate patches.", type=_COUNT, metavar="N"),
     option("--max-calls", "Cap on model calls.", type=_COUNT, metavar="N"),
     option("--max-tokens", "Cap on tokens, read and written.", type=_COUNT, metavar="N"),
-    option("--max-dollars", "Cap on cost, where the model's price is known.", type=_AMOUNT, metavar="USD"),
+    option("--max-dollars", "Cap on cost, where the model's price is known.", type=AMOUNT, metavar="USD"),
     option("--strong-model", "Takes over when a strategy is forced, or the model is down.", metavar="NAME"),
     option("--plan", "Write a plan, and wait for approval.", is_flag=True),
     option("--edge-tests", "Have the model add boundary tests for the fix.", is_flag=True),

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from heal.cli.export import start_sinks
 from heal.cli.options import Invocation, json_option, model_options, project_options, repair_options, test_options
 from heal.errors import HealError
 from heal.loop.settings import Settings
@@ -114,6 +115,7 @@ def carry_out(
         result = carry_through(work, session)
         write_reports(result, folder)
         terminal.close_with(result, folder.report, show_diff=not invocation.json)
+    start_sinks()
     if invocation.json:
         click.echo(json.dumps(answer(result, folder)))
     return result.status.exit_code

@@ -22,6 +22,8 @@ CONTENT_KEYS = frozenset(
     | {"gen_ai.input.multimodal_metadata", "gen_ai.guardrail.message", "gen_ai.guardrail.reason", "agent.content"}
     | {"heal.message", "heal.reason", "heal.findings", "heal.spans"}
 )
+# The sandbox's spans keep their shape without their content, which is in these.
+_SPAN_CONTENT = ("attributes", "events")
 # Pilot's names for the masker's kinds. `token` and `variable` are heal's own.
 _SECRET_TYPES = {
     "cloudAccessKey": ("ACCESSKEY", "ACCESSKEY_SECRET"),
@@ -99,11 +101,25 @@ class Policy:
 
 def masked(event: Event, mask: Callable[[str], str]) -> Event:
     """Only content is masked: ids, names and paths have to stay comparable."""
-    return event | {key: _masked_json(event[key], mask) for key in CONTENT_KEYS.intersection(event)}
+    changed = {key: _masked_json(event[key], mask) for key in CONTENT_KEYS.intersection(event) if key != "heal.spans"}
+    if "heal.spans" in event:
+        changed["heal.spans"] = [
+            span | {key: _masked_json(span[key], mask) for key in ("name", *_SPAN_CONTENT) if key in span}
+            for span in _spans(event)
+        ]
+    return event | changed
 
 
 def without_content(event: Event) -> Event:
-    return {key: value for key, value in event.items() if key not in CONTENT_KEYS}
+    kept = {key: value for key, value in event.items() if key not in CONTENT_KEYS}
+    if "heal.spans" in event:
+        kept["heal.spans"] = [{key: span[key] for key in span if key not in _SPAN_CONTENT} for span in _spans(event)]
+    return kept
+
+
+def _spans(event: Event) -> list[Event]:
+    spans = event["heal.spans"]
+    return [span for span in cast("list[Any]", spans) if isinstance(span, dict)] if isinstance(spans, list) else []
 
 
 def _masked_json(value: Any, mask: Callable[[str], str]) -> Any:
