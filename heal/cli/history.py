@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -92,12 +93,23 @@ def undo(name: str | None) -> None:
 @click.command()
 @option("--days", "Keep the runs of this many days.", type=click.IntRange(min=0), default=30, show_default=True)
 @option("--caches", "Also remove heal's images and caches, which are rebuilt when needed.", is_flag=True)
-def prune(days: int, caches: bool) -> None:
-    """Remove old runs. Runs under way, and what heal remembers, stay."""
+@option("--events", "Also remove every agent's older events from the statistics.", is_flag=True)
+def prune(days: int, caches: bool, events: bool) -> None:
+    """Remove old runs. Runs under way, what heal remembers, and the statistics stay."""
     from heal.evidence.diagnostic import count
-    from heal.loop.runs import prune_runs
+    from heal.loop.runs import heal_home, prune_runs
+    from heal_observe.collect.hooks import forget_payloads
+    from heal_observe.store import Store, StoreError
 
-    click.echo(f"Removed {count(prune_runs(days), 'run')}.")
+    store, oldest_kept = Store(heal_home()), time.time() - days * 86400
+    try:
+        store.keep_runs()
+        click.echo(f"Removed {count(prune_runs(days), 'run')}.")
+        if events:
+            forget_payloads(store.home, oldest_kept)
+            click.echo(f"Removed the older events: {store.forget(oldest_kept):,}.")
+    except StoreError as error:
+        raise HealError(str(error)) from None
     if caches:
         from heal_sandbox.images import prune_images
 

@@ -12,7 +12,7 @@ from typing import NoReturn
 import click
 
 from heal import __version__
-from heal.cli import blame, dashboard, doctor, export, history, memory, run, stats, verify
+from heal.cli import blame, collect, dashboard, doctor, export, history, memory, run, sql, stats, verify
 from heal.cli.options import Invocation, user_defaults
 from heal.errors import HealError
 
@@ -31,6 +31,8 @@ for command in (
     *memory.COMMANDS,
     doctor.doctor,
     *export.COMMANDS,
+    *collect.COMMANDS,
+    *sql.COMMANDS,
     *stats.COMMANDS,
     *dashboard.COMMANDS,
 ):

@@ -41,8 +41,8 @@ class Catalog:
         return dict(self._db.execute(sql("catalog.stamps"), (reader,)))
 
     def state(self, reader: str, source: str) -> bytes | None:
-        row = self._db.execute(sql("catalog.state"), (reader, source)).fetchone()
-        return row[0] if row else None
+        rows = self._db.execute(sql("catalog.state"), (reader, source)).fetchall()
+        return rows[0][0] if rows else None
 
     def save(self, reader: str, checkpoints: Mapping[str, Checkpoint]) -> None:
         self._db.executemany(sql("catalog.save"), [(reader, source, *at) for source, at in checkpoints.items()])

@@ -52,6 +52,10 @@ class BadEvent(ValueError):
     """A record that cannot be stored as an event."""
 
 
+class NewerEvent(Exception):
+    """An event of a later format. It must not be skipped as damaged, since an upgrade can read it."""
+
+
 def parse_json(text: bytes | str) -> Any:
     """Also reads what Python and JavaScript write but orjson refuses: a BOM, NaN, half of a surrogate pair."""
     try:
@@ -79,7 +83,7 @@ def fitted(event: object) -> Row:
         if row.get(key, "") == "":
             raise BadEvent(f"an event needs a valid {key}")
     if row.get(FORMAT_KEY, 1) > FORMAT_VERSION:
-        raise BadEvent(f"an event is in format {row[FORMAT_KEY]}, but this heal reads {FORMAT_VERSION}: upgrade heal")
+        raise NewerEvent(f"an event is in format {row[FORMAT_KEY]}, but this heal reads {FORMAT_VERSION}: upgrade heal")
     row["event.name"] = _EVENT_NAMES.get(row["event.name"], "other")
     return row | {"extra": extra} if extra else row
 

@@ -11,7 +11,7 @@ import orjson
 
 from heal_observe.store.batch import Batch
 from heal_observe.store.catalog import WAIT_SECONDS, Catalog, Checkpoint, StoreError, open_catalog
-from heal_observe.store.columns import COLUMNS, fitted, parse_json
+from heal_observe.store.columns import COLUMNS, BadEvent, NewerEvent, fitted, parse_json
 from heal_observe.store.statements import literals, sql
 from heal_observe.store.tail import Tail, stamp
 
@@ -32,7 +32,10 @@ class Store:
         """Stores all, or raises `BadEvent` and stores none. Returns how many were new."""
         batch = Batch()
         for event in events:
-            batch.add(fitted(event))
+            try:
+                batch.add(fitted(event))
+            except NewerEvent as error:
+                raise BadEvent(str(error)) from None
         return self.commit(batch)
 
     @contextmanager
@@ -116,6 +119,10 @@ def _read_run(path: Path, tail: Tail, batch: Batch) -> Tail:
         tail = tail if tail.continues(file) else Tail()
         for lines in tail.chunks(file):
             for line in lines:
-                with suppress(ValueError):  # A crash can leave half a line.
+                try:
                     batch.add(fitted(parse_json(line)))
+                except ValueError:  # A crash can leave half a line.
+                    continue
+                except NewerEvent as error:
+                    raise StoreError(f"{path}: {error}") from None
     return tail

@@ -39,3 +39,16 @@ CREATE VIEW log AS SELECT make_timestamp(time_unix_nano // 1000) AS "time", $col
 SET parquet_metadata_cache = true;
 SET allowed_paths = $files;
 SET enable_external_access = false;
+
+-- name: lock
+SET lock_configuration = true
+
+-- name: edits
+SELECT "event.id", "time", "gen_ai.agent.type", "gen_ai.session.id", "gen_ai.request.model", "workspace.path", "heal.edits"
+FROM log WHERE "heal.edits" IS NOT NULL AND list_contains($agents, "gen_ai.agent.type") ORDER BY time_unix_nano
+
+-- name: as_json
+SELECT to_json(heal_answer) FROM heal_answer
+
+-- name: as_text
+SELECT CAST(COLUMNS(*) AS VARCHAR) FROM heal_answer

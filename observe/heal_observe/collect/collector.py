@@ -1,0 +1,141 @@
+"""One pass of `heal collect`: find the logs that changed, read them on each core, and note the collectors' health."""
+
+import os
+import signal
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from heal_observe.collect.declarations import Agent
+from heal_observe.collect.sources import Source, below, installed
+from heal_observe.collect.tally import Tally, spent
+from heal_observe.health import Health, read_health, write_health
+from heal_observe.store import Store, StoreError
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+BYTES_FOR_A_WORKER = 32 << 20
+_MOST_WORKERS = 4
+
+Share = list[tuple[list[Source], list[Source]]]
+"""For each agent: the logs that one process reads, and all of the agent's."""
+
+
+def collect(home: Path, agents: Sequence[Agent], places: Sequence[Path] = ()) -> dict[str, Tally]:
+    """From `places`, or else from where the agents keep their logs. Has a tally for each agent with a log."""
+    store, began = Store(home), spent()[0]
+    with store.catalog() as catalog:
+        stamps = {(agent.name, path): stamp for agent in agents for path, stamp in catalog.stamps(agent.name).items()}
+    found, changed = defaultdict[str, list[Source]](list), list[Source]()
+    sources = [source for place in places for source in below(place, agents, stamps)]
+    for source in sources if places else (source for agent in agents for source in installed(home, agent)):
+        found[source.agent.name].append(source)
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if source.stamp() != stamps.get((source.agent.name, source.path)):
+                changed.append(source)
+    tallies = {name: Tally(found=len(logs)) for name, logs in found.items()}
+    if changed:
+        # A fork that is named by itself may have its parent among the agent's other logs.
+        kin = {a.name: [*found[a.name], *(installed(home, a) if places else ())] for a in agents if a.name in tallies}
+        for name, tally in _read_shares(home, _shares(changed, kin)):
+            tallies[name] += tally
+    _note_health(home, tallies, began)
+    if any(tally.events for tally in tallies.values()):
+        from heal_observe.sinks.background import export_in_background
+
+        export_in_background(home)
+    return tallies
+
+
+def _shares(changed: list[Source], kin: dict[str, list[Source]]) -> list[Share]:
+    """A folder goes to one process, oldest file first, so that what a fork repeats is credited to the original."""
+    folders = defaultdict[str, list[tuple[int, int, Source]]](list)
+    for source in changed:
+        with suppress(FileNotFoundError):
+            status = os.stat(source.path)
+            folders[os.path.dirname(source.path)].append((status.st_mtime_ns, status.st_size, source))
+    sizes = {folder: sum(size for _, size, _ in files) for folder, files in folders.items()}
+    count = max(1, min(sum(sizes.values()) // BYTES_FOR_A_WORKER, os.cpu_count() or 1, len(sizes), _MOST_WORKERS))
+    loads, shares = [0] * count, [defaultdict[str, list[Source]](list) for _ in range(count)]
+    # Each agent's logs are spread evenly, since a byte of one takes longer than a byte of another.
+    for folder in sorted(sizes, key=lambda folder: (folders[folder][0][2].agent.name, -sizes[folder])):
+        lightest = loads.index(min(loads))
+        loads[lightest] += sizes[folder]
+        for _, _, source in sorted(folders[folder], key=lambda file: file[:2]):
+            shares[lightest][source.agent.name].append(source)
+    return [[(sources, kin[name]) for name, sources in share.items()] for share in shares]
+
+
+def _read_shares(home: Path, shares: list[Share]) -> list[tuple[str, Tally]]:
+    import multiprocessing
+
+    context = multiprocessing.get_context("spawn")
+    with ExitStack() as workers:
+        answers: list[Connection] = []
+        for share in shares[1:]:
+            answer, sender = context.Pipe(duplex=False)
+            worker = context.Process(target=_work, args=(sender, home, share))
+            worker.start()
+            sender.close()
+            workers.callback(worker.join)
+            workers.callback(worker.kill)
+            answers.append(workers.enter_context(answer))
+        tallies = _read(home, shares[0])
+        for answer, share in zip(answers, shares[1:], strict=True):
+            try:
+                tallies += answer.recv()
+            except EOFError:
+                tallies += [(logs[0].agent.name, Tally(errors=["a worker died: collect again"])) for logs, _ in share]
+    return tallies
+
+
+def _work(sender: "Connection", home: Path, share: Share) -> None:
+    import gc
+    import multiprocessing
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    gc.set_threshold(200_000, 50, 50)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    sender.send(_read(home, share))
+
+
+def _read(home: Path, share: Share) -> list[tuple[str, Tally]]:
+    from heal_observe.collect.reading import Reader
+    from heal_observe.collect.sieve import Sieve
+    from heal_observe.policy import Policy
+
+    sieve, tallies = Sieve(Policy.load()), list[tuple[str, Tally]]()
+    for sources, kin in share:
+        name, tally = sources[0].agent.name, Tally()
+        try:
+            Reader(Store(home), sieve, name, kin, tally).read(sources)
+        except (StoreError, OSError) as error:
+            tally.errors.append(str(error))
+        tallies.append((name, tally))
+    return tallies
+
+
+def _note_health(home: Path, tallies: dict[str, Tally], began: float) -> None:
+    earlier = {health.name: health for health in read_health(home) if health.kind == "collector"}
+    seconds, peak = spent()
+    for name, tally in tallies.items():
+        before = earlier.get(name, Health("collector", name))
+        health = Health(
+            "collector",
+            name,
+            events=before.events + tally.events,
+            error=next(iter(tally.errors), None),
+            unknown_records=(before.unknown_records or 0) + tally.unknown,
+            cpu_seconds=round(seconds - began, 3),
+            peak_bytes=peak,
+        )
+        write_health(home, health)

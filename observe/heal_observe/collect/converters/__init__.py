@@ -1,0 +1,1 @@
+"""One function for each log format: it tells a `Scribe` what a record says."""

@@ -1,0 +1,31 @@
+"""Estimates what a model call cost where its log does not say, from the list prices that litellm ships."""
+
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+
+def list_price(model: str, uncached: int, read: int, written: int, output: int) -> float | None:
+    if rates := _rates(model):
+        return uncached * rates[0] + read * rates[1] + written * rates[2] + output * rates[3]
+    return None
+
+
+@cache
+def _rates(model: str) -> tuple[float, float, float, float] | None:
+    entry: dict[str, float] = _table().get(model) or _table().get(model.rpartition("/")[2]) or {}
+    if not (plain := entry.get("input_cost_per_token")):
+        return None
+    read, written = entry.get("cache_read_input_token_cost"), entry.get("cache_creation_input_token_cost")
+    return plain, read or plain, written or plain, entry.get("output_cost_per_token") or 0
+
+
+@cache
+def _table() -> dict[str, Any]:
+    """Read as a file, since importing litellm takes seconds."""
+    spec = find_spec("litellm")
+    path = Path((spec and spec.origin) or "").parent / "model_prices_and_context_window_backup.json"
+    return orjson.loads(path.read_bytes()) if spec and path.exists() else {}
