@@ -17,7 +17,7 @@ from heal_observe.configuration import Configuration, ConfigurationError
 @click.pass_obj
 def export(invocation: Invocation, final: bool, wait: float) -> int:
     """Send the sinks what they still lack, and wait for them. Exits with 1 if one of them failed."""
-    from heal.loop.runs import heal_home
+    from heal.loop.home import heal_home
     from heal.report.summary import printable
     from heal_observe.sinks import delivery
     from heal_observe.store import StoreError
@@ -41,7 +41,7 @@ def export(invocation: Invocation, final: bool, wait: float) -> int:
 
 def start_sinks() -> None:
     """Returns at once. Telemetry never changes a command's result, so a fault is only mentioned."""
-    from heal.loop.runs import heal_home
+    from heal.loop.home import heal_home
     from heal_observe.sinks.background import export_in_background
 
     try:

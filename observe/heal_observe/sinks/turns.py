@@ -79,5 +79,6 @@ def _read(path: Path) -> Turn:
 
 
 def _has_ended(turn: Turn) -> bool:
-    says_so = any(event.get("gen_ai.turn.end") and event.get("gen_ai.agent.scope") != "subagent" for event in turn)
+    scope = turn[0].get("gen_ai.agent.scope")  # A sub-agent's end is not that of its parent's turn.
+    says_so = any(event.get("gen_ai.turn.end") and event.get("gen_ai.agent.scope") == scope for event in turn)
     return says_so or time.time() - time_of(turn[-1]) / 1e9 > IDLE_SECONDS
