@@ -1,16 +1,16 @@
 """What each page shows. These run in threads, each with a connection of its own."""
 
-import itertools
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from aiohttp import web
 from jinja2 import Environment
 
 from heal_observe.dashboard import metrics
 from heal_observe.dashboard.rendering import link, templates
-from heal_observe.dashboard.timeline import moments
+from heal_observe.dashboard.timeline import turns
 from heal_observe.health import read_health
 from heal_observe.stats import reviews, sessions
 from heal_observe.stats.agents import agents, daily_usage
@@ -78,7 +78,7 @@ class Pages:
         with open_ledger(self.store, _days(request)) as ledger:
             found, total = sessions.sessions(ledger, agent, search, _page_number(request))
             names = sessions.agent_names(ledger)
-        chosen = {"agent": agent, "search": search, "names": names, "size": sessions.SESSIONS_A_PAGE}
+        chosen: dict[str, Any] = {"agent": agent, "search": search, "names": names, "size": sessions.SESSIONS_A_PAGE}
         return self._page(request, "sessions", sessions=found, total=total, **chosen)
 
     def session(self, request: web.Request) -> web.Response:
@@ -87,8 +87,7 @@ class Pages:
             if not (found := sessions.summaries(ledger, [name])):
                 return self._page(request, "missing", status=404, what="session", id=name)
             events = sessions.events_of(ledger, name, _page_number(request))
-        turns = [list(turn) for _, turn in itertools.groupby(moments(events), lambda moment: moment.turn)]
-        return self._page(request, "session", session=found[0], turns=turns, size=sessions.EVENTS_A_PAGE)
+        return self._page(request, "session", session=found[0], turns=turns(events), size=sessions.EVENTS_A_PAGE)
 
     def health(self, request: web.Request) -> web.Response:
         return self._page(request, "health", _RELOAD, parts=read_health(self.store.home))

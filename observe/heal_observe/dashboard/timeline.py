@@ -1,12 +1,12 @@
 """Turns a session's events, whichever agent's, into the lines of a timeline."""
 
 import contextlib
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
 from heal_observe.stats.figures import amount, dollars
+from heal_observe.store.columns import parse_json
 
 Event = Mapping[str, Any]
 LONGEST_TEXT = 4000
@@ -37,6 +37,8 @@ class Span:
 @dataclass(frozen=True)
 class Moment:
     turn: str | None
+    delegated: bool
+    """A sub-agent's, and so shown within the turn that is under way."""
     kind: str
     """One of prompt, model, tool and note."""
     name: str
@@ -52,21 +54,31 @@ class Moment:
     spans: list[Span]
 
 
-def moments(events: Sequence[Event]) -> Iterator[Moment]:
+def turns(events: Sequence[Event]) -> list[list[Moment]]:
+    found: list[list[Moment]] = []
+    for moment in _moments(events):
+        if not found or (not moment.delegated and moment.turn != found[-1][0].turn):
+            found.append([])
+        found[-1].append(moment)
+    return found
+
+
+def _moments(events: Sequence[Event]) -> Iterator[Moment]:
     asked: dict[str | None, float] = {}
     for stored in events:
-        event = {key: json.loads(value) if key in _JSON else value for key, value in stored.items()}
+        event = {key: parse_json(value) if key in _JSON else value for key, value in stored.items()}
         event = event.get("extra", {}) | event
         name, at, step = event["event.name"], event["time_unix_nano"] / 1e9, event.get("gen_ai.step.id")
         seconds = (stored.get("gen_ai.tool.call.duration") or 0) / 1000 or None
         if name == "llm.request":
             asked[step] = at
         elif name == "llm.response":
-            seconds = at - asked.pop(step, at) or None
+            seconds = round(at - asked.pop(step, at), 3) or None
         texts = {title: _cut(text) for key, title in _CONTENT.items() if (text := _words(event.get(key)))}
         kind, title, gist = _headline(stored, texts)
         yield Moment(
             turn=stored.get("gen_ai.turn.id"),
+            delegated=stored.get("gen_ai.agent.scope") == "subagent",
             kind=kind,
             name=name,
             title=title,
@@ -149,6 +161,11 @@ def _spans(records: Any) -> list[Span]:
             errors = (event["attributes"] for event in record["events"])
             raised = "; ".join(f"{error['exception.type']}: {error['exception.message']}" for error in errors)
             spans.append(
-                Span(depth, record["name"], _cut(f"({call}){result}", 500) if depth else "", _cut(raised, 500))
+                Span(
+                    depth,
+                    record["name"],
+                    _cut(f"({call}){result}", 500) if depth else "",
+                    raised.partition("\n")[0][:500],
+                )
             )
     return spans

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 from heal_observe.stats.ledger import Ledger, share
 
@@ -76,7 +77,7 @@ class Usage:
 def agents(ledger: Ledger) -> list[Agent]:
     """The one that used the most tokens first."""
     tools = ledger.ask("tools", Tool, most=MOST_TOOLS)
-    rows = ledger.ask("agents", dict)
+    rows = ledger.ask("agents", dict[str, Any])
     return [Agent(**row, tools=[tool for tool in tools if tool.agent == row["name"]]) for row in rows]
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 from heal_observe.stats.ledger import Ledger, share
 from heal_observe.stats.trends import Trend, trend
@@ -103,7 +104,7 @@ class Repairs:
 def repairs(ledger: Ledger) -> Repairs:
     ledger.prepare("endings", "runs")
     records: dict[str, list[Record]] = {"overall": [], "repository": [], "model": [], "error_kind": []}
-    for row in ledger.ask("records", dict, most=MOST_ROWS):
+    for row in ledger.ask("records", dict[str, Any], most=MOST_ROWS):
         records[row.pop("aspect")].append(Record(**row))
     return Repairs(
         overall=records["overall"][0],

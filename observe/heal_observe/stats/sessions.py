@@ -17,12 +17,19 @@ class Session:
     ended: float
     repository: str | None
     model: str | None
+    subject: str | None
+    """The failure that a run of heal began with, or else the first prompt."""
     outcome: str | None
     events: int
     steps: int
     failures: int
     tokens: int | None
     cost: float | None
+
+    @property
+    def seconds(self) -> float | None:
+        """Unknown where the log has no times of its own, and all its events stand at one instant."""
+        return length if (length := self.ended - self.began) >= 0.001 else None
 
 
 @dataclass(frozen=True)
@@ -43,10 +50,10 @@ def summaries(ledger: Ledger, ids: list[str]) -> list[Session]:
 
 
 def agent_names(ledger: Ledger) -> list[str]:
-    return [row["agent"] for row in ledger.ask("agent_names", dict)]
+    return [row["agent"] for row in ledger.ask("agent_names", dict[str, Any])]
 
 
 def events_of(ledger: Ledger, session: str, page: int = 1) -> list[dict[str, Any]]:
     """In order, with the schema's own keys."""
-    rows = ledger.ask("timeline", dict, session=session, most=EVENTS_A_PAGE, skip=(page - 1) * EVENTS_A_PAGE)
+    rows = ledger.ask("timeline", dict[str, Any], session=session, most=EVENTS_A_PAGE, skip=(page - 1) * EVENTS_A_PAGE)
     return [{key: value for key, value in row.items() if value is not None} for row in rows]

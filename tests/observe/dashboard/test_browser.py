@@ -108,7 +108,7 @@ def test_an_agent_leads_to_its_sessions_and_each_event(page, team):
     page.goto(f"{team}/agents")
     assert cells(page, "codex") == ["1", "4,100", "100", "75%", "\N{EN DASH}", "3", "4", "1.3", "33%", "50%"]
     go(page, "codex")
-    go(page, "c1")
+    go(page, "Mend the build")
     expect(page.get_by_role("heading", level=2)).to_have_text(["Turn 1", "Turn 2", "Turn 3"])
     first_turn = ["other", "llm.request", "llm.response", *["tool.call", "tool.result"] * 2]
     expect(page.locator(".timeline").first.locator(".event")).to_have_text(first_turn)

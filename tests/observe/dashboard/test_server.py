@@ -68,6 +68,14 @@ def test_events_sent_twice_as_strings_count_once(client):
     assert "<h2>Sent from CI</h2>" in client.get("/report?id=from-ci").text
 
 
+def test_a_jobs_http_sink_delivers_its_run_without_the_report_by_default(client, project):
+    Store(project.home).append(heal_run("job", "degraded", error_kind="OSError", message="Private source"))
+    assert project.heal("export", HEAL_HTTP_URL=str(client.base_url.join("/events"))).code == 0
+    assert "OSError" in client.get("/").text
+    report = client.get("/report?id=job").text
+    assert ("area.py" in report, "Private source" in report) == (True, False)
+
+
 def test_a_batch_with_a_bad_event_is_refused_whole(client):
     answer = client.post("/events", json={"entries": [*heal_run("half", "healed"), {"event.name": "other"}]})
     assert (answer.status_code, "event.id" in answer.text) == (400, True)

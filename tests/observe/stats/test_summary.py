@@ -8,7 +8,7 @@ from heal_observe.stats.reviews import Reviews
 from heal_observe.stats.summary import summarise
 from heal_observe.stats.trends import trend
 from heal_observe.store import Store
-from support.histories import a_team, heal_run
+from support.histories import Turn, a_team, heal_run
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +71,15 @@ def test_agents_are_measured_alike(summary):
     assert (codex.cache_use, codex.completion, codex.self_correction) == (0.75, 1 / 3, 0.5)
     assert [(t.name, t.calls, t.failures, t.seconds) for t in codex.tools] == [("shell", 3, 1, 3), ("patch", 1, 1, 1)]
     assert (heal.completion, heal.self_correction) == (5 / 8, 1 / 3)
+
+
+def test_an_aborted_turn_is_not_complete_and_a_sub_agents_is_no_human_turn(tmp_path):
+    ended = Turn("a", "s", 1).step(1, 1).tool("submit").add("other", {"gen_ai.turn.end": True})
+    aborted = Turn("a", "s", 2).step(1, 1).add("other", {"gen_ai.turn.end": True, "error.type": "aborted"})
+    delegated = [event | {"gen_ai.agent.scope": "subagent"} for event in Turn("a", "s", 3).step(1, 1).events]
+    Store(tmp_path).append([*ended.events, *aborted.events, *delegated])
+    (agent,) = summarise(Store(tmp_path)).agents
+    assert (agent.turns, agent.completed, agent.steps) == (2, 1, 3)
 
 
 def test_what_an_agent_does_not_log_is_unknown_and_not_zero(summary):

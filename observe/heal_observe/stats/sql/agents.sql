@@ -5,11 +5,14 @@ WITH turns AS (
         count(*) FILTER (name = 'llm.response') AS steps,
         sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens, sum(tokens) AS tokens,
         sum(cached_tokens) AS cached_tokens, sum(cost) AS cost,
-        -- heal's turns are judged by its verdict. Another agent's is complete if it came to a final answer.
-        bool_or(CASE
-            WHEN agent = 'heal' THEN fact = 'end' AND outcome IN ('healed', 'green', 'accepted', 'rejected')
-            ELSE error IS NULL AND (ends_turn OR finish_reasons[1] IN ('stop', 'end_turn'))
-        END) AS completed
+        turn IS NOT NULL AND bool_or(scope IS DISTINCT FROM 'subagent') AS human,
+        coalesce(
+            -- By the turn's own end, which for heal is the verdict.
+            bool_or(if(ends_turn, error IS NULL AND coalesce(outcome, '') NOT IN ('degraded', 'error'), NULL)),
+            -- Where a log marks no end: the model had the last word.
+            agent <> 'heal' AND max(if(name = 'llm.response' AND error IS NULL, nanos, NULL))
+                > max(if(name IN ('tool.call', 'tool.result'), nanos, 0))
+        ) AS completed
     FROM period
     GROUP BY agent, session, turn
 ),
@@ -32,8 +35,8 @@ SELECT
     agent AS name,
     sum(events) AS events,
     count(DISTINCT session) AS sessions,
-    count(turn) AS turns,
-    count(turn) FILTER (turns.completed) AS completed,
+    count(*) FILTER (human) AS turns,
+    count(*) FILTER (human AND turns.completed) AS completed,
     sum(steps) AS steps,
     sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens, sum(tokens) AS tokens,
     sum(cached_tokens) AS cached_tokens, sum(cost) AS cost,

@@ -1,7 +1,8 @@
 -- A run counts once, by its latest turn.
 CREATE TEMP TABLE endings AS
 SELECT
-    session, turn, seconds AS ended, day, repository_of(remote, folder) AS repository, model, outcome, reason,
+    session, coalesce(turn, session) AS turn, seconds AS ended, day,
+    repository_of(remote, folder) AS repository, model, outcome, reason,
     iterations, run_seconds, fingerprint, findings[1] AS failure, error_kind, files[1] AS module
 FROM period
 WHERE fact = 'end' AND command IS DISTINCT FROM 'verify' AND session IS NOT NULL AND outcome IS NOT NULL
