@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from heal_observe.collect.sources import Source
 from heal_observe.collect.tally import Tally
 from heal_observe.recorder import FORMAT_KEY, FORMAT_VERSION
 from heal_observe.store import Store
-from heal_observe.store.batch import Batch, encoded
+from heal_observe.store.batch import Batch
 from heal_observe.store.catalog import Checkpoint
 from heal_observe.store.columns import NewerEvent, Row, fitted, parse_json
 from heal_observe.store.tail import Tail
@@ -77,8 +78,10 @@ class Reader:
                 for lines in progress.tail.chunks(file):
                     _convert_lines(lines, convert, scribe)
                     if self._batch.full:
+                        progress.tail.settle(file)
                         self._mark(source, "", progress, scribe)
                         self._commit()
+                progress.tail.settle(file)
         else:
             progress.thread, progress.unknown = Thread(), 0
             scribe = self._scribe(source, progress, progress.first_seen)
@@ -114,7 +117,7 @@ class Reader:
         return scribe
 
     def _emit(self, event: Row, has_content: bool) -> None:
-        self._batch.add(event, self._sieve.line(event) if has_content and self._captures else encoded(event))
+        self._batch.add(event, self._sieve.line(event) if has_content and self._captures else None)
 
     def _mark(self, source: Source, stamp: str, progress: _Progress, scribe: Scribe) -> None:
         scribe.flush()
@@ -171,7 +174,7 @@ def _rows(source: Source, tail: Tail) -> Iterator[Row]:
     path = Path(source.path)
     after = tail.offset if tail.witness == path.stat().st_ino else 0
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=5)) as db:
-        db.row_factory, db.text_factory = sqlite3.Row, lambda text: text.decode(errors="replace")
+        db.row_factory, db.text_factory = sqlite3.Row, partial(bytes.decode, errors="replace")
         last = 0
         for start in dict.fromkeys((after, 0)):  # No row past the checkpoint means that the table was emptied.
             for row in db.execute(source.input.query, {"after": start}):

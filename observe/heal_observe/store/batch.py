@@ -13,20 +13,32 @@ FULL_BYTES = 32 << 20
 class Batch:
     def __init__(self, reader: str = "") -> None:
         self.reader = reader
-        self.lines: dict[str, bytes] = {}
         self.checkpoints: dict[str, Checkpoint] = {}
-        self.size = 0
+        self.text = bytearray()
+        """A line of JSON for each row. One buffer, since orjson's own are far larger than their contents."""
+        self.longest = 0
+        self._starts: dict[str, int] = {}
+
+    @property
+    def rows(self) -> int:
+        return len(self._starts)
 
     @property
     def full(self) -> bool:
-        return self.size >= FULL_BYTES
+        return len(self.text) >= FULL_BYTES
 
     def add(self, row: Row, line: bytes | None = None) -> None:
         """`line` is the row's `encoded` form, if that is at hand."""
-        earlier = self.lines.get(row["event.id"])
-        if earlier is None or row.get(REVISION, 0) > orjson.loads(earlier).get(REVISION, 0):
-            self.lines[row["event.id"]] = line = line or encoded(row)
-            self.size += len(line)
+        text, line = self.text, line or encoded(row)
+        if (start := self._starts.get(row["event.id"])) is not None:
+            end = text.index(b"\n", start)
+            if row.get(REVISION, 0) <= parse_json(bytes(text[start:end])).get(REVISION, 0):
+                return
+            text[start:end] = b" " * (end - start)
+        self._starts[row["event.id"]] = len(text)
+        text += line
+        if len(line) > self.longest:
+            self.longest = len(line)
 
 
 def encoded(row: Row) -> bytes:

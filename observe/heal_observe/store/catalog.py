@@ -28,7 +28,7 @@ class Catalog:
         self._db = db
 
     def segments(self) -> dict[str, int]:
-        """Each file's name and size, the oldest first."""
+        """Each file's name and about the size of its rows as JSON, the oldest first."""
         return dict(self._db.execute(sql("catalog.segments")))
 
     def add(self, name: str, size: int) -> None:

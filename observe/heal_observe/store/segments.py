@@ -5,18 +5,18 @@ import os
 import tempfile
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Generator, Iterable
+from collections.abc import Collection, Generator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 import orjson
 
+from heal_observe.store.batch import FULL_BYTES, Batch
 from heal_observe.store.catalog import Catalog, StoreError
 from heal_observe.store.columns import COLUMNS
 from heal_observe.store.statements import literal, literals, sql
 
-_FULL_BYTES = 8 << 20
 _MERGED_AT_ONCE = 8
 
 
@@ -30,13 +30,13 @@ def open_duckdb(threads: int | None = None) -> Generator[duckdb.DuckDBPyConnecti
 
 
 @contextmanager
-def staged(lines: Collection[bytes]) -> Generator[str]:
-    """A query for these rows of JSON. Its file has no name, so a kill leaves nothing behind."""
-    with tempfile.TemporaryFile(buffering=1 << 20) as file:
-        file.writelines(lines)
+def staged(batch: Batch) -> Generator[str]:
+    """A query for the batch's rows. Its file has no name, so a kill leaves nothing behind."""
+    with tempfile.TemporaryFile() as file:
+        file.write(batch.text)
         file.seek(0)
         columns = "{" + ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in COLUMNS.items()) + "}"
-        longest = max(1 << 20, *map(len, lines)) + 1
+        longest = max(1 << 20, batch.longest) + 1
         yield sql("log.staged", path=literal(f"/dev/fd/{file.fileno()}"), columns=columns, longest=longest)
 
 
@@ -76,8 +76,8 @@ class Segments:
             os.close(descriptor)
         return path
 
-    def admit(self, catalog: Catalog, path: Path, rows: int) -> int:
-        """Adds a written file, so that each id stays in the log once. Returns how many ids are new."""
+    def admit(self, catalog: Catalog, path: Path, batch: Batch) -> int:
+        """Adds the batch's file, so that each id stays in the log once. Returns how many ids are new."""
         outdated, repeated = defaultdict[str, list[str]](list), list[str]()
         files = [self._folder / name for name in catalog.segments()]
         query = sql("log.collisions", files=literals(files), path=literal(path))
@@ -86,11 +86,11 @@ class Segments:
             (outdated[file] if revised else repeated).append(event_id)
         for file, ids in outdated.items():
             self._replace(catalog, [Path(file)], self._without(Path(file), ids))
-        if len(repeated) < rows:
+        if len(repeated) < batch.rows:
             path = self.write(self._without(path, repeated)) if repeated else path
-            catalog.add(path.name, path.stat().st_size)
+            catalog.add(path.name, len(batch.text) * (batch.rows - len(repeated)) // batch.rows)
         self._merge_small(catalog)
-        return rows - len(collisions)
+        return batch.rows - len(collisions)
 
     def forget(self, catalog: Catalog, before: int) -> int:
         files = [self._folder / name for name in catalog.segments()]
@@ -103,15 +103,15 @@ class Segments:
         """Files of about one size are merged, so that a row is rewritten only a few times and files stay few."""
         tiers = defaultdict[int, list[Path]](list)
         for name, size in catalog.segments().items():
-            if size < _FULL_BYTES // 2:
-                tiers[(size >> 16).bit_length() // 3].append(self._folder / name)
+            if size < FULL_BYTES // 4:
+                tiers[(size >> 14).bit_length() // 3].append(self._folder / name)
         for files in tiers.values():
             if len(files) >= _MERGED_AT_ONCE:
                 self._replace(catalog, files, stored(files))
 
-    def _replace(self, catalog: Catalog, files: Iterable[Path], rows: str) -> None:
-        path = self.write(rows)
-        catalog.add(path.name, path.stat().st_size)
+    def _replace(self, catalog: Catalog, files: Collection[Path], rows: str) -> None:
+        sizes = catalog.segments()
+        catalog.add(self.write(rows).name, sum(sizes[file.name] for file in files))
         for file in files:
             catalog.remove(file.name)
 

@@ -43,15 +43,17 @@ class Store:
         """A private connection whose view `log` is the log as of now. It can open no other file."""
         from heal_observe.store.segments import in_use, open_duckdb, staged, stored
 
-        with suppress(StoreError):  # A busy writer must not hold up a reader.
+        unstored = Batch()
+        try:
             self.keep_runs(wait=0.05)
-        unstored = {key: line for batch in self._new_in_runs() for key, line in batch.lines.items()}
+        except (StoreError, OSError):  # Neither a busy writer nor a full disk holds up a reader.
+            unstored = next(self._new_in_runs(whole=True), unstored)
         with in_use(self._folder), open_duckdb() as db:
             with self.catalog() as catalog:
                 files = [self._folder / name for name in catalog.segments()]
             rows = stored(files)
-            if unstored:
-                with staged(unstored.values()) as new:
+            if unstored.rows:
+                with staged(unstored) as new:
                     db.execute(sql("log.unstored", staged=new, stored=rows))
                 rows = sql("log.with_unstored", rows=rows)
             db.execute(sql("log.confine", files=literals(files)))
@@ -81,7 +83,9 @@ class Store:
 
     def commit(self, batch: Batch, wait: float = WAIT_SECONDS) -> int:
         """Stores the rows and their checkpoints, or neither. Returns how many events were new."""
-        if not batch.lines:
+        if not batch.rows and not batch.checkpoints:
+            return 0
+        if not batch.rows:
             with self.catalog(write=True, wait=wait) as catalog:
                 catalog.save(batch.reader, batch.checkpoints)
             return 0
@@ -91,13 +95,13 @@ class Store:
             sweep(self._folder, before)
             with in_use(self._folder):
                 segments = Segments(self._folder, db)
-                with staged(batch.lines.values()) as rows:
+                with staged(batch) as rows:
                     path = segments.write(rows)
                 with self.catalog(write=True, wait=wait) as catalog:
                     catalog.save(batch.reader, batch.checkpoints)
-                    return segments.admit(catalog, path, len(batch.lines))
+                    return segments.admit(catalog, path, batch)
 
-    def _new_in_runs(self) -> Iterator[Batch]:
+    def _new_in_runs(self, whole: bool = False) -> Iterator[Batch]:
         batch, runs = Batch(_RUNS), self.home / "runs"
         with self.catalog() as catalog:
             stamps = catalog.stamps(_RUNS)
@@ -107,7 +111,7 @@ class Store:
                         tail = Tail(*orjson.loads(catalog.state(_RUNS, name) or b"[]"))
                         tail = _read_run(runs / name / "events.jsonl", tail, batch)
                         batch.checkpoints[name] = Checkpoint(now, orjson.dumps(astuple(tail)))
-                if batch.full:
+                if batch.full and not whole:
                     yield batch
                     batch = Batch(_RUNS)
         if batch.checkpoints:
@@ -125,4 +129,5 @@ def _read_run(path: Path, tail: Tail, batch: Batch) -> Tail:
                     continue
                 except NewerEvent as error:
                     raise StoreError(f"{path}: {error}") from None
+        tail.settle(file)
     return tail

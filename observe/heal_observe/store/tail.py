@@ -1,5 +1,6 @@
 """Reads the whole lines that a file has gained, and notices when it is no longer the same file."""
 
+import io
 import os
 import zlib
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from typing import BinaryIO
 import orjson
 
 LONGEST_LINE = 64 << 20
-_CHUNK = 1 << 20
+_CHUNK = 1 << 16
 _WITNESS = 1024
 
 
@@ -29,21 +30,24 @@ class Tail:
         return self.witness == self._witness(file)
 
     def chunks(self, file: BinaryIO) -> Iterator[list[bytes]]:
-        """Lines, about a megabyte at a time. An overlong line comes as `?`, which is not JSON."""
+        """Lines, some tens of kilobytes at a time. An overlong line comes as `?`, which is not JSON."""
         file.seek(self.offset)
         while chunk := file.read(_CHUNK):
-            lines = chunk.split(b"\n")
-            last = lines.pop() + file.readline(LONGEST_LINE)
+            lines = io.BytesIO(chunk).readlines()  # Several times as fast as `split`.
+            last = b"" if chunk.endswith(b"\n") else lines.pop() + file.readline(LONGEST_LINE)
             if len(last) >= LONGEST_LINE:
                 while last and not last.endswith(b"\n"):
                     last = file.readline(_CHUNK)
                 last = b"?\n"
-            whole = last.endswith(b"\n") or _is_object(last)
+            whole = not last or last.endswith(b"\n") or _is_object(last)
             self.offset = file.tell() - (0 if whole else len(last))
-            self.witness = self._witness(file)
-            yield [*lines, last] if whole else lines
+            yield [*lines, last] if whole and last else lines
             if not whole:
                 return
+
+    def settle(self, file: BinaryIO) -> None:
+        """Makes the tail fit to be stored."""
+        self.witness = self._witness(file)
 
     def _witness(self, file: BinaryIO) -> int:
         length = min(self.offset, _WITNESS)

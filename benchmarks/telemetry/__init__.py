@@ -1,0 +1,1 @@
+"""How fast heal collects agents' logs, and answers on a million events."""

@@ -1,0 +1,92 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from support.agent_logs import Logs, claude_session, codex_session, lines
+
+HEAL = [sys.executable, "-m", "heal"]
+TOTALS = """SELECT "gen_ai.agent.type", SUM("gen_ai.usage.total_tokens") AS n FROM log
+    WHERE "event.name" = 'llm.response' GROUP BY 1"""
+# Collects in small batches, and is killed as the second is about to be, or has just been, committed.
+KILLED = """
+import itertools, os, signal, sys
+from heal.cli.main import main
+from heal_observe.store import Store, batch, segments
+batch.FULL_BYTES = 1
+owner, name = {"before": (segments.Segments, "admit"), "after": (Store, "commit")}[sys.argv.pop()]
+work, calls = getattr(owner, name), itertools.count()
+setattr(owner, name, lambda *given: (work(*given), next(calls) and os.kill(os.getpid(), signal.SIGKILL))[0])
+main()
+"""
+
+
+@pytest.fixture
+def logs(tmp_path, monkeypatch):
+    return Logs(tmp_path, monkeypatch)
+
+
+def heal(*arguments):
+    return subprocess.run([*HEAL, *map(str, arguments)], capture_output=True, text=True, timeout=60)
+
+
+def test_collected_tokens_are_summed_in_sql(logs):
+    logs.write(".claude/projects/shop/s1.jsonl", claude_session())
+    assert "claude-code: 9 new events" in heal("collect", "--agent-trace", logs.root / "trace.jsonl").stdout
+    assert json.loads((logs.root / "trace.jsonl").read_text())["files"][0]["path"] == "cart.py"
+    assert json.loads(heal("sql", TOTALS, "--json").stdout) == [{"gen_ai.agent.type": "claude-code", "n": 237}]
+    assert heal("sql", "-- note\nSELECT chr(27) AS a, NULL AS b").stdout == "a     b\n----  ----\n\\x1b  NULL\n"
+
+
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_a_kill_in_the_middle_of_a_file_loses_and_repeats_nothing(logs, moment):
+    logs.write(".codex/sessions/a.jsonl", codex_session("a", 300))
+    assert subprocess.run([sys.executable, "-c", KILLED, "collect", moment], timeout=60).returncode == -9
+    assert 0 < logs.totals()[1] < 300
+    logs.collect()
+    assert logs.totals() == (300, 300, 30000, 3000, 300, 300, 150)
+
+
+def test_watching_picks_up_what_is_added(logs):
+    path = logs.write(".codex/sessions/a.jsonl", codex_session("a", 1))
+    command = ["timeout", "60", *HEAL, "collect", "--watch", "--interval", "0.05", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as watcher:
+        first = json.loads(watcher.stdout.readline())
+        path.write_bytes(lines(codex_session("a", 3)))
+        second = json.loads(watcher.stdout.readline())
+        watcher.terminate()
+    assert [answer["agents"]["codex"]["events"] for answer in (first, second)] == [5, 10]
+
+
+def test_an_installed_hook_collects_the_transcript_and_never_fails(logs):
+    transcript = logs.write(".claude/projects/shop/s1.jsonl", claude_session())
+    assert heal("collect", "--install-hooks").stdout.count("Added") == 1
+    command = json.loads((logs.root / ".claude/settings.json").read_text())["hooks"]["Stop"][0]["hooks"][0]["command"]
+    for payload in ("not JSON", json.dumps({"transcript_path": str(transcript)})):
+        assert subprocess.run(command, shell=True, input=payload, text=True, timeout=60).returncode == 0
+    assert len(logs.events()) == 9
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        (["collect", "--agent", "clod"], "choose from claude-code"),
+        (["collect", "--from", "~/none"], "does not exist"),
+        (["collect", "--from", "~"], "holds no log"),
+        (["sql", "SELECT nothing FROM log"], "nothing"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(logs, arguments, reason):
+    done = heal(*arguments)
+    assert done.returncode == 2 and reason in done.stderr
+
+
+def test_pruned_runs_stay_in_the_statistics_unless_asked(logs):
+    run = logs.home / "runs/20200101-000000-abcdef"
+    run.mkdir(parents=True)
+    (run / "events.jsonl").write_bytes(lines([{"event.id": "1", "event.name": "other", "time_unix_nano": "5"}]))
+    heal("prune")
+    assert not run.exists() and len(logs.events()) == 1
+    heal("prune", "--events")
+    assert logs.events() == []

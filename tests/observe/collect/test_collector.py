@@ -1,0 +1,98 @@
+import random
+
+import pytest
+
+from heal_observe.collect import collector
+from heal_observe.collect.declarations import CollectError
+from heal_observe.health import read_health
+from heal_observe.store import tail
+from support.agent_logs import TOKEN, claude_row, claude_session, codex_session, lines
+
+CLAUDE, CODEX = ".claude/projects/shop/s1.jsonl", ".codex/sessions/a.jsonl"
+WHOLE = (1, 2, 200, 37, 2, 2, 1)
+
+
+def test_logs_cut_at_any_byte_come_to_the_same_events(logs):
+    texts = {CLAUDE: lines(claude_session()), CODEX: lines(codex_session("a", 3))}
+    for share in [*sorted(random.Random(1).sample(range(100), 8)), 100]:
+        for name, text in texts.items():
+            logs.write(name, text[: len(text) * share // 100])
+        assert not any(tally.unknown for tally in logs.collect().values())
+    in_parts, logs.home = logs.events(), logs.home / "at once"
+    logs.collect()
+    unobserved = {"observed_time_unix_nano": None}
+    assert [event | unobserved for event in in_parts] == [event | unobserved for event in logs.events()]
+
+
+def test_rotation_and_rewriting_lose_and_repeat_nothing(logs):
+    rows = claude_session()
+    logs.write(CLAUDE, rows[:3])
+    logs.collect()
+    logs.write(CLAUDE, rows[:5]).rename(logs.root / f"{CLAUDE}.1")
+    logs.write(CLAUDE, rows[5:])
+    logs.collect()
+    assert logs.totals() == WHOLE
+    logs.write(CLAUDE, [claude_row("user", 50, {"content": "Again"}), *rows])
+    assert logs.collect()["claude-code"].events == 1
+    assert logs.collect()["claude-code"].files == 0
+
+
+def test_odd_bytes_are_read_and_damaged_records_are_counted(logs, monkeypatch):
+    monkeypatch.setattr(tail, "LONGEST_LINE", 100_000)
+    rows = claude_session()
+    rows[1]["message"]["content"] = "Half an emoji \ud83d"
+    damaged = b'{"type": "user"}\n{"cut\n[1]\n\xff\xfe\n{"type": "new"}\n' + b"x" * 300_000 + b"\n\n"
+    logs.write(CLAUDE, b"\xef\xbb\xbf" + lines(rows[1:4]).replace(b"\n", b"\r\n") + damaged + lines(rows[4:]).strip())
+    logs.collect()
+    assert logs.totals() == WHOLE
+    (health,) = read_health(logs.home)
+    assert (health.name, health.events, health.unknown_records, health.error) == ("claude-code", 9, 6, None)
+    assert health.cpu_seconds > 0 and health.peak_bytes > 10**6
+
+
+def test_secrets_are_masked_in_events_and_checkpoints(logs, monkeypatch):
+    monkeypatch.setenv("SHOP_PASSWORD", "Mend the cart")
+    logs.write(CLAUDE, claude_session()[:3])
+    logs.collect()
+    kept = logs.kept_bytes()
+    assert b"APIKEY_MASKED" in kept and TOKEN.encode() not in kept and b"Mend the cart" not in kept
+
+
+def test_content_follows_each_agents_switch(logs, monkeypatch):
+    monkeypatch.setenv("HEAL_CAPTURE_CONTENT", "claude-code=false")
+    logs.write(CLAUDE, claude_session())
+    logs.write(CODEX, codex_session("a", 1))
+    logs.collect()
+    kept = logs.kept_bytes()
+    assert b"Step 0" in kept and b"Mend" not in kept and b"Done." not in kept
+
+
+def test_artifacts_of_many_jobs_count_once_and_a_newer_one_waits(logs):
+    event = {"event.name": "other", "time_unix_nano": "5", "gen_ai.agent.type": "heal", "note": TOKEN}
+    for job, ids in (("a", "12"), ("b", "23")):
+        logs.write(f"jobs/{job}/events.jsonl", [event | {"event.id": each} for each in ids])
+    logs.write("jobs/c/events.jsonl", [event | {"event.id": "4", "heal.format_version": 2}])
+    logs.write("jobs/a/run.json", {"status": "healed"})
+    for new in (3, 0):
+        (tally,) = logs.collect(logs.root / "jobs").values()
+        assert tally.events == new and "upgrade heal" in tally.errors[0]
+    assert TOKEN.encode() not in logs.kept_bytes()
+
+
+def test_workers_share_the_logs(logs, monkeypatch):
+    monkeypatch.setattr(collector, "BYTES_FOR_A_WORKER", 1)
+    logs.write(CLAUDE, claude_session())
+    logs.write(".claude/projects/other/s1.jsonl", claude_session())
+    tally = logs.collect()["claude-code"]
+    assert (tally.files, tally.events, logs.totals()) == (2, 9, WHOLE)
+
+
+def test_a_user_declares_an_agent(logs):
+    declaration = b"""name = "twin"\nroots = ["~/.twin"]\n[[inputs]]\nkind = "lines"\npaths = ["*.jsonl"]
+        converter = "claude_code:convert"\nsignature = "twin"\n"""
+    logs.write(".config/heal/agents/twin.toml", declaration)
+    logs.write(".twin/a.jsonl", claude_session())
+    assert logs.collect()["twin"].events == 9
+    logs.write(".config/heal/agents/twin.toml", declaration.replace(b"lines", b"pipes"))
+    with pytest.raises(CollectError, match=r"twin\.toml"):
+        logs.collect()
