@@ -1,16 +1,15 @@
 """The options that commands share. Each is also a HEAL_* variable and a key of the user's configuration file."""
 
-import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
-from platformdirs import user_config_path
 
 from heal.errors import HealError
 from heal.loop.settings import DEFAULT_TIMEOUT, Settings
+from heal_observe.configuration import TELEMETRY_KEYS, ConfigurationError, read_user_file, user_file
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _COUNT = click.IntRange(min=1)
@@ -30,7 +29,7 @@ class _Lines(click.types.StringParamType):
     envvar_list_splitter = "\n"
 
 
-_AMOUNT = _Amount()
+AMOUNT = _Amount()
 
 
 @dataclass
@@ -78,9 +77,9 @@ project_options = together(
     option("--image", "Run the tests in an image of your own.", metavar="IMAGE"),
 )
 test_options = together(
-    option("--timeout", f"For one test.  [default: {DEFAULT_TIMEOUT:g}]", type=_AMOUNT, metavar="SECONDS"),
+    option("--timeout", f"For one test.  [default: {DEFAULT_TIMEOUT:g}]", type=AMOUNT, metavar="SECONDS"),
     option("--allow-test-edits", "Let the patch change assertions; the report lists each.", is_flag=True),
-    option("--max-seconds", "Cap on wall time.", type=_AMOUNT, metavar="SECONDS"),
+    option("--max-seconds", "Cap on wall time.", type=AMOUNT, metavar="SECONDS"),
 )
 model_options = together(
     option("--model", "A litellm name, or local.  [default: by the provider key that is set]", metavar="NAME"),
@@ -90,7 +89,7 @@ repair_options = together(
     option("--max-iterations", "Cap on candidate patches.", type=_COUNT, metavar="N"),
     option("--max-calls", "Cap on model calls.", type=_COUNT, metavar="N"),
     option("--max-tokens", "Cap on tokens, read and written.", type=_COUNT, metavar="N"),
-    option("--max-dollars", "Cap on cost, where the model's price is known.", type=_AMOUNT, metavar="USD"),
+    option("--max-dollars", "Cap on cost, where the model's price is known.", type=AMOUNT, metavar="USD"),
     option("--strong-model", "Takes over when a strategy is forced, or the model is down.", metavar="NAME"),
     option("--plan", "Write a plan, and wait for approval.", is_flag=True),
     option("--edge-tests", "Have the model add boundary tests for the fix.", is_flag=True),
@@ -100,12 +99,11 @@ repair_options = together(
 
 
 def user_defaults(group: click.Group) -> dict[str, Any]:
-    path = user_config_path("heal") / "config.toml"
     try:
-        table = tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
-    except ValueError as error:
-        raise HealError(f"{path} is not valid TOML: {error}") from None
+        table = read_user_file()
+    except ConfigurationError as error:
+        raise HealError(str(error)) from None
     known = {p.name for command in group.commands.values() for p in command.params if isinstance(p, click.Option)}
-    if unknown := [key for key in table if key.replace("-", "_") not in known]:
-        raise HealError(f"{path} sets {unknown[0]}, which is not one of heal's options")
-    return {key.replace("-", "_"): value for key, value in table.items()}
+    if unknown := [key for key in table if key not in known and key not in TELEMETRY_KEYS]:
+        raise HealError(f"{user_file()} sets {unknown[0].replace('_', '-')}, which is not one of heal's options")
+    return table
