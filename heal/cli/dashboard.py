@@ -29,7 +29,8 @@ def dashboard(host: str, port: int, token: str | None) -> None:
 
 
 def _local_report(run_id: str) -> str | None:
-    from heal.loop.runs import RunFolder, heal_home
+    from heal.loop.home import heal_home
+    from heal.loop.runs import RunFolder
     from heal.report.html import render_html
 
     if not re.fullmatch(r"[\w-]{1,100}", run_id, re.ASCII):  # It comes from an address, and goes into a path.

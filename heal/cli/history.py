@@ -97,7 +97,8 @@ def undo(name: str | None) -> None:
 def prune(days: int, caches: bool, events: bool) -> None:
     """Remove old runs. Runs under way, what heal remembers, and the statistics stay."""
     from heal.evidence.diagnostic import count
-    from heal.loop.runs import heal_home, prune_runs
+    from heal.loop.home import heal_home
+    from heal.loop.runs import prune_runs
     from heal_observe.collect.hooks import forget_payloads
     from heal_observe.store import Store, StoreError
 

@@ -38,7 +38,7 @@ def learn(name: str, fact: str | None) -> None:
 def memory(repo: Path) -> None:
     """Show what heal remembers of this repository, and where."""
     from heal.agent.memory import Memory
-    from heal.loop.runs import heal_home
+    from heal.loop.home import heal_home
     from heal.report.summary import printable
     from heal.workspace.project import find_root
 

@@ -12,7 +12,8 @@ from pydantic import BaseModel, ConfigDict
 
 from heal.agent.memory import LONGEST_DIFF, Fix, Memory, Problem
 from heal.errors import HealError
-from heal.loop.runs import RunFolder, heal_home, write_private
+from heal.loop.home import heal_home
+from heal.loop.runs import RunFolder, write_private
 from heal.loop.session import open_session
 from heal.loop.settings import Settings
 from heal.workspace import git

@@ -10,9 +10,9 @@ from heal.agent.edits.reply import EditError
 from heal.agent.memory import LONGEST_DIFF, Fix, Memory, Problem, known_fixes, similar_fix, stated_fact
 from heal.agent.opening import Recollection
 from heal.loop.controller import Controller
+from heal.loop.home import heal_home
 from heal.loop.journal import Journal
 from heal.loop.lesson import keep_starting_point
-from heal.loop.runs import heal_home
 from heal.loop.session import Session
 from heal.loop.state import State
 from heal.verdict.judge import Verdict

@@ -12,15 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from platformdirs import user_state_path
 from pydantic import ValidationError
 
 from heal.errors import HealError
+from heal.loop.home import heal_home
 from heal.loop.result import FORMAT_VERSION, Result
-
-
-def heal_home() -> Path:
-    return Path(os.environ.get("HEAL_HOME") or user_state_path("heal")).expanduser().resolve()
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,13 @@ from heal import __version__
 from heal.errors import HealError
 from heal.evidence.static import Checker
 from heal.loop.closing import closing_event
+from heal.loop.home import heal_home
 from heal.loop.metered import out_of_time
 from heal.loop.preload import FOR_A_MODEL, FOR_PYRIGHT, preload
 from heal.loop.project_settings import with_project_settings
 from heal.loop.provision import provision, secrets_in
 from heal.loop.result import MOST_STORED_DIAGNOSTICS, Result, Status
-from heal.loop.runs import RunFolder, heal_home, write_private
+from heal.loop.runs import RunFolder, write_private
 from heal.loop.settings import DEFAULT_TIMEOUT, Settings
 from heal.verdict.baseline import Baseline, take_baseline
 from heal.verdict.judge import Judge, Verdict

@@ -8,7 +8,8 @@ from pathlib import Path
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from heal.loop.runs import RunFolder
-from heal.report.provenance import FOLDER, FORMAT_VERSION, content_hash, line_hash
+from heal.report.provenance import FOLDER, FORMAT_VERSION, line_hash
+from heal_observe.agent_trace import content_hash
 
 LARGEST_RECORD = 20 << 20
 DISTINCTIVE = 30

@@ -5,8 +5,9 @@ from pathlib import Path, PurePosixPath
 from markupsafe import Markup
 
 from heal.evidence.diagnostic import shorten
+from heal.loop.home import heal_home
 from heal.loop.result import Result
-from heal.loop.runs import RunFolder, heal_home
+from heal.loop.runs import RunFolder
 from heal.report.diffs import FileDiff, parse_diff
 from heal.report.rendering import render
 from heal.report.timeline import activities, events_of, last_words, traces

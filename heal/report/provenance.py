@@ -2,16 +2,15 @@
 
 import itertools
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
-
-import mmh3
 
 from heal import __version__
 from heal.errors import HealError
 from heal.loop.result import Result
 from heal.report.diffs import Line, parse_diff
+from heal_observe.agent_trace import content_hash
 
 SPEC_VERSION = "0.1.0"
 FORMAT_VERSION = 1
@@ -48,12 +47,6 @@ def trailer(record: Mapping[str, Any]) -> str:
 def repository_path(record: Mapping[str, Any]) -> str:
     """A file for each record, so that two branches never conflict over one."""
     return f"{FOLDER}/{_id(record)}.json"
-
-
-def content_hash(lines: Iterable[str]) -> str:
-    """As other Agent Trace tools make it. Line ends and a BOM are left out, since a checkout may change them."""
-    text = "\n".join(line.removesuffix("\r").removeprefix("\ufeff") for line in lines)
-    return f"murmur3:{mmh3.hash(text.encode(errors='surrogateescape'), signed=False):08x}"
 
 
 def line_hash(line: str) -> str:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, cast
 from urllib.parse import quote
 
@@ -63,6 +63,14 @@ class Masker:
             self._kinds = self._kinds | spellings
             for spelling in spellings:
                 self._fragments.add(spelling)
+
+    @property
+    def known(self) -> Collection[str]:
+        """The spellings of the secrets it looks for. A new collection whenever it learns one."""
+        return self._kinds
+
+    def finds_fragment(self, text: str) -> bool:
+        return any(self._fragments.find(text))
 
     def mask(self, text: str) -> str:
         return self._mask(text, {})

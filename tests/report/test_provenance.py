@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from heal.cli.main import invoke
 from heal.errors import HealError
 from heal.loop.result import Result
-from heal.report.provenance import content_hash, record_for, repository_path, trailer
+from heal.report.provenance import record_for, repository_path, trailer
 from heal.workspace.patch import Change, File, Patch
+from heal_observe.agent_trace import content_hash
 
 SCHEMA = json.loads((Path(__file__).parent / "agent-trace/trace-record.schema.json").read_text())
 LONG = "    height = abs(height) if signed else height"

@@ -5,15 +5,14 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-import mmh3
-
+from heal_observe.agent_trace import content_hash
 from heal_observe.store.columns import Row
 
 
 def written(path: str, runs: Iterable[tuple[int, Sequence[str]]] = ()) -> Row:
     """Each run is its first line's number, and its lines."""
     ranges = [
-        {"start_line": start, "end_line": start + len(lines) - 1, "content_hash": _hash(lines)}
+        {"start_line": start, "end_line": start + len(lines) - 1, "content_hash": content_hash(lines)}
         for start, lines in runs
         if lines and start >= 1
     ]
@@ -58,8 +57,3 @@ def in_codex_patch(patch: str) -> list[Row]:
         written(moved or path, added_in_hunk(1, lines_of(text)) if verb == "Add" else ())
         for verb, path, moved, text in found
     ]
-
-
-def _hash(lines: Sequence[str]) -> str:
-    text = "\n".join(line.removesuffix("\r").removeprefix("\ufeff") for line in lines)
-    return f"murmur3:{mmh3.hash(text, signed=False):08x}"

@@ -1,7 +1,7 @@
 """Applies the user's policy to collected events, at the speed of a scan: only suspect text meets the masker."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import hyperscan
@@ -59,7 +59,7 @@ class Sieve:
         if self.policy.own_rules or not masker:
             return bool(self.policy.own_rules)
         # The masker learns secrets as it meets them, and then holds a new table.
-        if (secrets := masker._kinds) is not self._secrets:  # pyright: ignore[reportPrivateUsage]
+        if (secrets := masker.known) is not self._secrets:
             self._secrets, self._scan = secrets, _scanner(secrets)
         found = self._found
         self._scan(text, self._note)
@@ -67,7 +67,7 @@ class Sieve:
             return False
         only_cut = found == {0}
         found.clear()
-        return not only_cut or any(masker._fragments.find(text.decode()))  # pyright: ignore[reportPrivateUsage]
+        return not only_cut or masker.finds_fragment(text.decode())
 
     def _note(self, pattern: int, *_: object) -> None:
         self._found.add(pattern)
@@ -76,7 +76,7 @@ class Sieve:
         return self.policy.mask_secrets(text) if self.suspects(text.encode(errors="replace")) else text
 
 
-def _scanner(secrets: dict[str, str]) -> Callable[..., object]:
+def _scanner(secrets: Iterable[str]) -> Callable[..., object]:
     # The longest stretch of each secret that JSON writes as it is.
     stretches = {max(re.split(r'["\\\0-\x1f\ud800-\udfff]', secret), key=len)[:32] or "\\" for secret in secrets}
     known = ["".join(rf"\x{byte:02x}" for byte in stretch.encode()) for stretch in stretches]
