@@ -175,4 +175,5 @@ def _work_to_an_end(work: Callable[[Session], None], session: Session) -> None:
         session.end(Status.ERROR, str(error))
     except KeyboardInterrupt:
         if session.result.status is Status.UNFINISHED:
-            session.end(Status.ERROR, f"Interrupted. `heal resume {session.run.id}` goes on from here.")
+            resume = f" `heal resume {session.run.id}` goes on from here." * (session.result.command == "run")
+            session.end(Status.ERROR, f"Interrupted.{resume}")

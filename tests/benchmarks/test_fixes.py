@@ -20,6 +20,7 @@ TEST = "from one import one\ndef test_one(): assert one() == 1\n"
 CONFTEST = "def pytest_addoption(parser): parser.addoption('--timeout')\n"
 
 
+@pytest.mark.needs("bubblewrap")
 @pytest.mark.parametrize(
     ("file", "text", "verified"),
     [

@@ -18,6 +18,8 @@ from heal_observe.events import read_events
 from support.projects import AREA, AREA_FIX, area_returns, edit
 from support.scripted_model import ScriptedModel
 
+pytestmark = pytest.mark.needs("docker", "bubblewrap")
+
 MOMENTS = int(os.environ.get("FAULTS", 4))
 PR_SET_CHILD_SUBREAPER = 36
 FIX = AREA_FIX + edit("units/metric.py", "", "METRE = 1")

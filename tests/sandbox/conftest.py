@@ -1,4 +1,5 @@
 import importlib.metadata
+import os
 import platform
 import shutil
 import subprocess
@@ -16,7 +17,7 @@ def base_image(tmp_path_factory):
     name = f"heal-test-base:{release}"
     if subprocess.run(["docker", "image", "inspect", name], capture_output=True).returncode == 0:
         return name
-    if not shutil.which("debootstrap"):
+    if os.getuid() or not shutil.which("debootstrap"):
         pytest.skip("needs debootstrap, and root")
     ask = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)", f"Release: {release}"]
     mirror = subprocess.check_output([*ask, "Component: main"], text=True).split()[0]

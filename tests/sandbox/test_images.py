@@ -16,6 +16,8 @@ from heal_sandbox.runner import Job
 from support.benches import opened
 from support.projects import edit
 
+pytestmark = pytest.mark.needs("docker")
+
 PAINT = {
     "pyproject.toml": """
         [project]

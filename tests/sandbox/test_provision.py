@@ -129,6 +129,7 @@ def as_nobody():
 
 
 @SANDBOXES
+@pytest.mark.needs("docker", "bubblewrap")
 @pytest.mark.skipif(os.getuid() != 0, reason="every other test already runs as an ordinary user")
 def test_an_ordinary_user_with_private_files_can_run_heal(sandbox, plain_python):
     with tempfile.TemporaryDirectory() as folder:

@@ -59,6 +59,7 @@ class Recorder:
         self.send("note", probe=probe, test=test, data=data)
 
     def _time_out(self, *_: object) -> None:
+        __tracebackhide__ = True
         self.result["hung"] = True
         raise TestTimeout(f"did not finish in {self.job['timeout']:g} s")
 
