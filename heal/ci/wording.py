@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from heal.ci.outcome import Outcome
 from heal.ci.pipeline import Pipeline
 from heal.evidence.diagnostic import count, shorten
+from heal.report.fences import fence_for, inline_code
 from heal.report.summary import printable
 
 LONGEST_BODY = 60_000
@@ -44,20 +45,15 @@ def _templates() -> Environment:
 
 def _code(share: float, text: str) -> str:
     text = " ".join(_unlinked(printable(shorten(text, int(300 * share)))).split()) or "?"
-    fence, pad = _fence(text, 1), " " * ("`" in text)
-    return f"{fence}{pad}{text}{pad}{fence}"
+    return inline_code(text)
 
 
 def _block(share: float, text: str, limit: int, language: str = "text") -> str:
     """Markdown takes the indentation off again. With it no line starts with a slash, as GitLab's commands do."""
     text = printable(shorten(text, int(limit * share))).rstrip("\n")
-    fence = _fence(text, 3)
+    fence = fence_for(text)
     lines = [fence + language, *(text if language == "diff" else _unlinked(text)).split("\n"), fence]
     return "\n".join(f" {line}" for line in lines)
-
-
-def _fence(text: str, shortest: int) -> str:
-    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def _unlinked(text: str) -> str:

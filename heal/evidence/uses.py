@@ -46,10 +46,6 @@ class Names:
                     continue
             yield from ((node.lineno, used) for used in found if used != user)
 
-    def imported_by(self, user: Definition) -> list[str]:
-        """The project's modules that an import statement names."""
-        return [path for node in _own_nodes(user) for _, path, _ in self._imports(user.path, node)]
-
     def _attribute(self, user: Definition, node: ast.Attribute) -> list[Definition]:
         if modules := self._modules(user.path, node.value):
             return [found for path in modules for found in self._in_module(path, node.attr)]

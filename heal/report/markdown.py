@@ -5,6 +5,7 @@ from pathlib import Path
 
 from heal.evidence.diagnostic import shorten
 from heal.loop.result import Result
+from heal.report.fences import fence_for, inline_code
 from heal.report.rendering import render
 from heal.report.timeline import events_of, last_words
 from heal.verdict.allowed_edits import Edit
@@ -21,18 +22,13 @@ def _as_diff(edit: Edit) -> str:
     return "\n".join(sign + line for sign, text in sides.items() for line in text.splitlines())
 
 
-def _fence(text: str, shortest: int) -> str:
-    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
 def _code(text: str) -> str:
     text = " ".join(shorten(text, 300).splitlines())
-    fence, pad = _fence(text, 1), " " * ("`" in text)
-    return f"{fence}{pad}{text}{pad}{fence}"
+    return inline_code(text)
 
 
 def _block(text: str, language: str = "") -> str:
-    fence = _fence(text, 3)
+    fence = fence_for(text)
     return f"{fence}{language}\n{text.rstrip(chr(10))}\n{fence}"
 
 
