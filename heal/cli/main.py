@@ -12,7 +12,23 @@ from typing import NoReturn
 import click
 
 from heal import __version__
-from heal.cli import blame, ci, collect, dashboard, doctor, export, history, memory, run, sql, stats, verify
+from heal.cli import (
+    analyze,
+    audit,
+    blame,
+    ci,
+    collect,
+    dashboard,
+    doctor,
+    export,
+    history,
+    memory,
+    run,
+    service,
+    sql,
+    stats,
+    verify,
+)
 from heal.cli.options import Invocation, user_defaults
 from heal.errors import HealError
 
@@ -23,7 +39,7 @@ def heal() -> None:
     """Repair failing Python tests with a model, and prove the patch before handing it over."""
 
 
-_MODULES = (run, verify, ci, history, memory, collect, sql, export, stats, dashboard)
+_MODULES = (run, verify, ci, history, memory, collect, sql, export, stats, dashboard, analyze, audit, service)
 for command in (*(command for module in _MODULES for command in module.COMMANDS), blame.blame, doctor.doctor):
     heal.add_command(command)
 

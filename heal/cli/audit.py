@@ -1,0 +1,3 @@
+"""The audit commands."""
+
+COMMANDS = ()
