@@ -7,6 +7,7 @@ import pytest
 from heal_sandbox.choice import choose_sandbox
 from heal_sandbox.isolation import SandboxError
 from support.environments import make_environment
+from support.images import base_image, wheels  # noqa: F401
 from support.projects import Project
 
 

@@ -1,3 +1,6 @@
+"""Fixtures for built images, which need no registry and no package index."""
+
+import fcntl
 import importlib.metadata
 import os
 import platform
@@ -15,13 +18,18 @@ def base_image(tmp_path_factory):
     """Debian with Python, made without a registry. The engine keeps it for the next time."""
     release = platform.freedesktop_os_release().get("VERSION_CODENAME")
     name = f"heal-test-base:{release}"
-    if subprocess.run(["docker", "image", "inspect", name], capture_output=True).returncode == 0:
-        return name
+    with (tmp_path_factory.getbasetemp().parent / "base-image.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # One of pytest's processes makes it, and the others wait.
+        if subprocess.run(["docker", "image", "inspect", name], capture_output=True).returncode:
+            _bootstrap(name, release, tmp_path_factory.mktemp("debian") / "root")
+    return name
+
+
+def _bootstrap(name, release, folder):
     if os.getuid() or not shutil.which("debootstrap"):
         pytest.skip("needs debootstrap, and root")
     ask = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)", f"Release: {release}"]
     mirror = subprocess.check_output([*ask, "Component: main"], text=True).split()[0]
-    folder = tmp_path_factory.mktemp("debian") / "root"
     make = ["debootstrap", "--variant=minbase", "--include=python3-venv,ca-certificates", release, folder, mirror]
     subprocess.run(make, check=True, timeout=900)
     pack = [
@@ -37,7 +45,6 @@ def base_image(tmp_path_factory):
     with subprocess.Popen(pack, stdout=subprocess.PIPE) as archive:
         subprocess.run(["docker", "import", "-", name], stdin=archive.stdout, check=True, timeout=900)
     shutil.rmtree(folder)
-    return name
 
 
 @pytest.fixture(scope="session")
