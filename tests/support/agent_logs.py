@@ -117,3 +117,13 @@ class Logs:
         """Everything that heal keeps, with the log's compression undone."""
         files = [path for path in self.home.rglob("*") if path.is_file()]
         return json.dumps(self.events()).encode() + b"".join(path.read_bytes() for path in files)
+
+
+def lasting_logs():
+    """The logs of which tests/stored/store-1 holds the first rows, and how many: each ends within a model call."""
+    search = codex_row(9, "response_item", type="web_search_call", status="completed", action={"query": "é"})
+    codex = codex_session("a", 3)
+    return {
+        ".claude/projects/shop/s1.jsonl": (claude_session(), 4),
+        ".codex/sessions/a.jsonl": ([*codex[:5], search, *codex[5:]], 11),
+    }

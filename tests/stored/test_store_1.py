@@ -1,0 +1,32 @@
+"""store-1 was collected from the start of `lasting_logs`. whole.jsonl is what that heal made of all of them."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from heal_observe.health import read_health
+from support.agent_logs import Logs, lasting_logs
+
+PINNED = Path(__file__).with_name("store-1")
+
+
+@pytest.mark.parametrize("logs_moved", [False, True])
+def test_the_store_opens_whole_and_a_later_collect_repeats_nothing(tmp_path, monkeypatch, logs_moved):
+    logs = Logs(tmp_path, monkeypatch)
+    monkeypatch.setenv("LOGNAME", "user")
+    shutil.copytree(PINNED, logs.home)
+    assert (len(logs.events()), logs.totals()) == (12, (3, 2, 200, 13, 4, 1, 0))
+    if not logs_moved:
+        with closing(sqlite3.connect(logs.home / "store/catalog.sqlite")) as db, db:
+            db.execute("UPDATE checkpoints SET source = replace(source, '/home/user', ?)", [str(logs.root)])
+    for name, (rows, _) in lasting_logs().items():
+        logs.write(name, rows)
+    logs.collect()
+    whole = [json.loads(line) for line in (PINNED / "whole.jsonl").read_text().splitlines()]
+    unobserved = {"observed_time_unix_nano": None}
+    assert [event | unobserved for event in logs.events()] == [event | unobserved for event in whole]
+    assert sum(health.events for health in read_health(logs.home)) == len(whole)
