@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from heal.agent.models.chat import Message
 from heal.agent.tools import Answer
-from heal.evidence.diagnostic import shorten
+from heal_observe.trajectory.cutting import shorten
 from heal_prompts import render
 
 LONGEST_SAID = 4000

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from heal.agent.reading import Line, Reader, ToolError, whole_word
 from heal.agent.tool_requests import Tool, ToolRequest
 from heal.evidence.definitions import Definition, definitions
-from heal.evidence.diagnostic import shorten
 from heal.evidence.static import Checker
 from heal.workspace.bench import Bench
 from heal.workspace.tree import Tree, is_dotenv
 from heal_lsp.pyright import Location, LspError, Pyright
 from heal_observe.recorder import Recorder
+from heal_observe.trajectory.cutting import head_and_tail
 from heal_prompts import render
 from heal_sandbox.runner import Job
 
@@ -168,13 +168,6 @@ def _listing(found: Iterable[Line]) -> str:
 def _head_and_tail(text: str, handle: str) -> str:
     if len(text) <= RESULT_CHARACTERS:
         return text
-    lines = [shorten(line, LINE_CHARACTERS) for line in text.split("\n")]
-
-    def fitting(some: Iterable[str], room: int) -> int:
-        return sum(size <= room for size in itertools.accumulate(len(line) + 1 for line in some))
-
-    head, tail = fitting(lines, RESULT_CHARACTERS * 2 // 3), fitting(reversed(lines), RESULT_CHARACTERS // 4)
-    if head + tail >= len(lines):
-        return "\n".join(lines)
-    gap = render("tool_gap", handle=handle, first=head + 1, last=len(lines) - tail)
-    return "\n".join([*lines[:head], gap, *lines[-tail:]])
+    head, gap, tail = head_and_tail(text, RESULT_CHARACTERS * 2 // 3, RESULT_CHARACTERS // 4, LINE_CHARACTERS)
+    between = [render("tool_gap", handle=handle, first=gap[0], last=gap[-1])] if gap else []
+    return "\n".join([*head, *between, *tail])

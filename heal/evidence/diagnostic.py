@@ -4,6 +4,7 @@ from collections.abc import Sized
 from dataclasses import dataclass
 from enum import StrEnum
 
+from heal_observe.trajectory.cutting import shorten as shorten
 from heal_sandbox.results import Failure
 
 
@@ -46,8 +47,3 @@ def from_failure(test: str, failure: Failure, rule: int | None = None) -> Diagno
 
 def count(things: Sized, noun: str) -> str:
     return f"{len(things)} {noun}{'s' * (len(things) != 1)}"
-
-
-def shorten(text: str, limit: int) -> str:
-    """Keeps the head and the tail."""
-    return text if len(text) <= limit else f"{text[: limit // 2]}...{text[-limit // 2 :]}"

@@ -1,0 +1,1 @@
+"""Times `heal analyze` on very long trajectories, and measures what `heal compress` removes."""

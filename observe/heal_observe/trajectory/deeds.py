@@ -1,0 +1,232 @@
+"""What a tool call was for and how it went: `actions` tells what it did, and deeds.toml what that means."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from heal_observe.actions import Action, Command, Kind, action_of
+from heal_observe.trajectory.outcomes import is_creation, is_listing, is_refused, is_unfinished, outcome_of, shown_file
+from heal_observe.trajectory.turns import Call, as_text
+
+
+class Act(StrEnum):
+    """Where several meet in one message or script, it is known by the first."""
+
+    UNDO = "undo"
+    EDIT = "edit"
+    TEST = "test"
+    DELEGATE = "delegate"
+    DELIVER = "deliver"
+    RUN = "run"
+    SETUP = "setup"
+    REMOVE = "remove"
+    BROWSE = "browse"
+    SEARCH = "search"
+    READ = "read"
+    LIST = "list"
+    OPAQUE = "opaque"
+    """A command that the log does not show."""
+    OTHER = "other"
+    PLAN = "plan"
+    WAIT = "wait"
+    # Of messages without a call.
+    PROMPT = "prompt"
+    BRIEF = "brief"
+    SAY = "say"
+    RECEIVE = "receive"
+
+
+RANKS = {act: rank for rank, act in enumerate(Act)}
+CHECKS = frozenset({Act.TEST, Act.RUN})
+LOOKS = frozenset({Act.READ, Act.SEARCH, Act.LIST, Act.BROWSE})
+_TABLE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+_COMMANDS, _TOOLS = (
+    {tuple(name.split()): Act(act) for act, names in _TABLE[table].items() for name in names.split(",")}
+    for table in ("commands", "tools")
+)
+_PROSE, _CODE, _REPRODUCTION, _TEST = (
+    re.compile(str(_TABLE["files"][name])) for name in ("prose", "code", "reproduction", "test")
+)
+_BY_KIND = {Kind.FETCH: Act.BROWSE, Kind.SHELL: Act.OPAQUE}
+_SUBJECTS = ("pattern", "glob_pattern", "query", "url", "description", "subject", "summary", "skill", "explanation")
+_CREATING = frozenset({"write", "write_file", "create", "create_file"})
+_ADDED = re.compile(r"(?m)^(?:\+(?!\+\+)|edit(?: \d+:\d+)?\n) *(\S.*)")
+_LONGEST_CHANGE = 5000
+
+
+@dataclass(slots=True, eq=False)
+class Deed:
+    call: Call
+    act: Act
+    subject: str = ""
+    """The command, the pattern or the like."""
+    read: Sequence[str] = ()
+    written: Sequence[str] = ()
+    removed: Sequence[str] = ()
+    creates: bool = False
+    copies: bool = False
+    """It only moves or copies files."""
+    intent: str = ""
+    """The agent's own description of a command."""
+    change: str = ""
+    """The first line that an edit adds."""
+    failed: bool = False
+    failures: int = 0
+    """How many tests failed, if the output says."""
+    verdict: str = ""
+    unfinished: bool = False
+
+    def finish(self, call: Call) -> None:
+        """By its own result, or by that of a later call which waited for it."""
+        if self.act in CHECKS or self.act is Act.SETUP:
+            self.failed, self.failures, self.verdict = outcome_of(call, is_test=self.act is Act.TEST)
+            self.unfinished = is_unfinished(call)
+        else:
+            self.failed = call.failed or (self.act is Act.EDIT and is_refused(call))
+
+
+def is_prose(path: str) -> bool:
+    return bool(_PROSE.search(path))
+
+
+def is_code(path: str) -> bool:
+    return bool(_CODE.search(path))
+
+
+def is_reproduction(path: str) -> bool:
+    return bool(_REPRODUCTION.search(path))
+
+
+def deed_of(call: Call) -> Deed:
+    action, name = action_of(call.name, call.arguments), call.name.lower()
+    given = call.named
+    if action.commands and name != "write_stdin":
+        deed = _of_script(call, action)
+        deed.intent = as_text(given.get("description") or given.get("explanation"))
+    else:
+        deed = _of_tool(call, name, action, given)
+    if deed.act is Act.EDIT:
+        deed.written = deed.written or call.edited or shown_file(call)
+        deed.creates = deed.creates or name in _CREATING or is_creation(call)
+        deed.change = "" if deed.creates else _change(given)
+    elif deed.act is Act.READ and is_listing(call):
+        deed.act, deed.subject, deed.read = Act.LIST, "".join(deed.read), ()
+    elif deed.act is Act.READ and not deed.read:
+        deed.read = shown_file(call)
+    deed.finish(call)
+    return deed
+
+
+def _of_tool(call: Call, name: str, action: Action, given: dict[str, Any]) -> Deed:
+    act = _TOOLS.get((name,)) or _BY_KIND.get(action.kind) or Act(action.kind.value)
+    if act is Act.OPAQUE and (code := given.get("code") or (name == "python" and given.get("input"))):
+        return Deed(call, Act.RUN, as_text(code))
+    if given.get("command") == "undo_edit":
+        return Deed(call, Act.UNDO, written=action.writes)
+    if act is Act.REMOVE:
+        return Deed(call, act, removed=action.writes)
+    if act is Act.TEST:
+        return Deed(call, act, f"{name} {as_text(given.get('input'))}".strip())
+    subject = next((text for key in _SUBJECTS if isinstance(text := given.get(key), str) and text), "")
+    if act is Act.SEARCH and not subject:  # SWE-agent's and heal's tools take a line of text.
+        line = as_text(given.get("command")).partition(" ")[2].strip()
+        subject = as_text(given.get("input")) or (line.split('"')[1] if line.startswith('"') else line.split(" ")[0])
+    elif act is Act.PLAN:
+        subject = as_text(given.get("subject")) or subject
+    elif act is Act.OTHER and subject:
+        subject = f"{call.name} {subject}"
+    elif act is Act.LIST:
+        subject = "".join(action.reads) or "."
+    return Deed(call, act, subject, action.reads if act is Act.READ else (), action.writes)
+
+
+def _of_script(call: Call, action: Action) -> Deed:
+    deed, written, removed = Deed(call, Act.OTHER, action.script, action.reads), list[str](), list[str]()
+    for command in action.commands:
+        act = _act_of(command)
+        if act is Act.REMOVE:
+            removed += command.writes or command.operands[1:]
+        elif act is Act.UNDO:
+            written += [path for path in command.operands[1:] if "." in path.strip("./")]
+        elif act is Act.EDIT:
+            deed.copies = command.program in ("mv", "cp") and (deed.copies or not written)
+            written += command.writes or action.writes
+            deed.creates |= any(operator == ">" for operator, _ in command.redirects)
+        if RANKS[act] < RANKS[deed.act] or (act is deed.act is Act.OTHER and deed.subject is action.script):
+            deed.act, deed.subject = act, _subject(command, act)
+    # A script that edits and then checks is known by how the check went.
+    checks = (command for command in action.commands if _act_of(command) in CHECKS)
+    if deed.act is Act.EDIT and (check := next(checks, None)):
+        deed.act, deed.subject = _act_of(check), _subject(check, Act.TEST)
+    if deed.act is Act.TEST:
+        deed.read = [word.partition("::")[0] for word in deed.subject.split()[1:] if is_code(word.partition("::")[0])]
+    deed.written, deed.removed = written, removed
+    return deed
+
+
+def _act_of(command: Command) -> Act:
+    program, operands = command.program, command.operands
+    act = _named(program, *(word.partition(":")[0] for word in operands[:2]))
+    if program == "git" and operands and _takes_back(operands[0], command.arguments, operands[1:]):
+        return Act.UNDO
+    if act is Act.UNDO and "--staged" in command.arguments:
+        return Act.OTHER
+    if act is Act.RUN or (act is None and "/" in command.path):
+        if "--version" in command.arguments:
+            return Act.READ
+        return Act.TEST if _TEST.search(operands[0] if act and operands else command.path) else Act.RUN
+    if act and act in (Act.TEST, Act.REMOVE, Act.SETUP, Act.BROWSE):
+        return act
+    if program in ("apply_patch", "patch") or (command.writes and not _saves_output(command)):
+        return Act.EDIT
+    # A filter in a pipe is not what the line is for.
+    return Act.WAIT if command.piped and act in LOOKS else act or Act.OTHER
+
+
+def _saves_output(command: Command) -> bool:
+    if all(path.endswith((".log", ".out")) for path in command.writes):
+        return True
+    writes_text = command.program in ("cat", "echo", "printf", "tee") or any(map(is_code, command.writes))
+    return not writes_text and any(
+        ">" in operator and target != "/dev/null" and not target.isdigit() for operator, target in command.redirects
+    )
+
+
+@lru_cache(maxsize=4096)
+def _named(*words: str) -> Act | None:
+    return _COMMANDS.get(words) or _COMMANDS.get(words[:2]) or _COMMANDS.get(words[:1])
+
+
+def _takes_back(subcommand: str, words: Sequence[str], operands: Sequence[str]) -> bool:
+    if subcommand == "checkout":
+        return "--" in words or any(word == "." or is_code(word) for word in operands)
+    return subcommand == "reset" and "--hard" in words
+
+
+def _subject(command: Command, act: Act) -> str:
+    if act is Act.SEARCH:
+        patterns = [value for name, value in command.options if name in ("-e", "--regexp")]
+        return "".join((patterns or command.operands[command.program == "git" :])[:1]) or command.program
+    if act is Act.LIST:
+        return " ".join(command.operands[command.program == "git" :]) or command.directory or "."
+    return (
+        " ".join(command.urls)
+        if command.urls and act is Act.BROWSE
+        else " ".join((command.program, *command.arguments))
+    )
+
+
+def _change(given: dict[str, Any]) -> str:
+    old, new = (as_text(given.get(f"{age}_string") or given.get(f"{age}_str")) for age in ("old", "new"))
+    if not new:
+        patch = as_text(given.get("reply") or given.get("input") or given.get("patch") or given.get("command"))
+        old, _, new = patch[:_LONGEST_CHANGE].partition("\n=======\n")
+        new = new.partition(">>>>>>>")[0] or "\n".join(_ADDED.findall(old)[:1])
+        old = old if "<<<<<<<" in old else ""
+    known = {"", "end_of_edit", *map(str.strip, old[:_LONGEST_CHANGE].split("\n"))}
+    return next((line for line in map(str.strip, new[:_LONGEST_CHANGE].split("\n")) if line not in known), "")

@@ -1,0 +1,44 @@
+"""Masks a trajectory as it is loaded, before any cut can split a secret, and disarms its control characters."""
+
+import re
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import orjson
+
+from heal_observe.collect.sieve import Sieve
+from heal_observe.configuration import Configuration
+from heal_observe.policy import Policy
+from heal_observe.store.columns import parse_json
+
+_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class Veil:
+    """Hides every kind of secret, and the user's own patterns, whatever the log was allowed to keep."""
+
+    def __init__(self) -> None:
+        configuration = Configuration.load()
+        variables = {**configuration.variables, "HEAL_MASK": "all"}
+        self.sieve = Sieve(replace(Policy.load(replace(configuration, variables=variables)), capture={}))
+        self.name = cache(self.text)
+        """For the few texts that come again and again."""
+
+    def parse(self, text: str) -> Any:
+        encoded = text.encode()
+        return self.sieve.mask(parse_json(encoded)) if self.sieve.suspects(encoded) else parse_json(encoded)
+
+    def value(self, value: Any) -> Any:
+        return self.sieve.mask(value) if self.sieve.suspects(orjson.dumps(value)) else value
+
+    def text(self, text: str | None) -> str:
+        return self.sieve.mask(text) if text else ""
+
+
+def plain(text: str) -> str:
+    """Without colours, and with a mark for any other control character but the tab and the line feed."""
+    if not _CONTROL.search(text):
+        return text
+    return _CONTROL.sub("\ufffd", _SEQUENCE.sub("", text).replace("\r", "\n"))

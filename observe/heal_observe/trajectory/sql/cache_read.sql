@@ -1,0 +1,1 @@
+SELECT session, stamp, figures FROM waste
