@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from heal_observe.collect.declarations import Agent
     from heal_observe.collect.tally import Tally
 
+_SECONDS_BETWEEN_WAKINGS = 60
+
 
 @click.command()
 @option("--agent", "Only this agent, such as claude-code or codex.", multiple=True, metavar="NAME")
@@ -81,9 +83,12 @@ def _watch(home: Path, agents: Sequence["Agent"], places: Sequence[Path], interv
 
     click.echo("Watching. Ctrl-C ends it.", err=True)
     errors: dict[str, list[str]] = {}
+    next_waking = 0.0
     try:
         while True:
-            tallies = collect(home, agents, places)
+            if wake_sinks := time.monotonic() >= next_waking:
+                next_waking = time.monotonic() + _SECONDS_BETWEEN_WAKINGS
+            tallies = collect(home, agents, places, wake_sinks)
             if news := {name: t for name, t in tallies.items() if t.events or t.errors != errors.get(name, [])}:
                 _print(news, as_json)
             errors = {name: tally.errors for name, tally in tallies.items()}

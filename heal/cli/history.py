@@ -105,7 +105,8 @@ def prune(days: int, caches: bool, events: bool) -> None:
     store, oldest_kept = Store(heal_home()), time.time() - days * 86400
     try:
         store.keep_runs()
-        click.echo(f"Removed {count(prune_runs(days), 'run')}.")
+        removed = prune_runs(days, lambda run: store.keep_runs(only=run))  # It may have logged more since.
+        click.echo(f"Removed {count(removed, 'run')}.")
         if events:
             forget_payloads(store.home, oldest_kept)
             click.echo(f"Removed the older events: {store.forget(oldest_kept):,}.")

@@ -7,7 +7,7 @@ import os
 import secrets
 import shutil
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -119,11 +119,12 @@ class RunFolder:
             os.close(folder)
 
 
-def prune_runs(days: int) -> list[str]:
+def prune_runs(days: int, before_removing: Callable[[str], object]) -> list[str]:
     """Remove the runs that began more than so many days ago. Returns their ids."""
     oldest_kept, removed = _stamp(max(time.time() + 1 - days * 86400, 0)), list[str]()
     for run in (RunFolder(path) for path in heal_home().glob("runs/*") if path.name < oldest_kept):
         with contextlib.suppress(HealError), run.claimed():
+            before_removing(run.id)
             shutil.rmtree(run.path)
             removed.append(run.id)
     return removed

@@ -4,7 +4,11 @@ import sys
 
 import pytest
 
+from heal.cli.main import invoke
+from heal_observe.health import read_health
+from heal_observe.store import Store
 from support.agent_logs import Logs, claude_session, codex_session, lines
+from support.receivers import eventually
 
 HEAL = [sys.executable, "-m", "heal"]
 TOTALS = """SELECT "gen_ai.agent.type", SUM("gen_ai.usage.total_tokens") AS n FROM log
@@ -17,7 +21,7 @@ from heal_observe.store import Store, batch, segments
 batch.FULL_BYTES = 1
 owner, name = {"before": (segments.Segments, "admit"), "after": (Store, "commit")}[sys.argv.pop()]
 work, calls = getattr(owner, name), itertools.count()
-setattr(owner, name, lambda *given: (work(*given), next(calls) and os.kill(os.getpid(), signal.SIGKILL))[0])
+setattr(owner, name, lambda *a, **k: (work(*a, **k), next(calls) and os.kill(os.getpid(), signal.SIGKILL))[0])
 main()
 """
 
@@ -46,6 +50,15 @@ def test_a_kill_in_the_middle_of_a_file_loses_and_repeats_nothing(logs, moment):
     assert 0 < logs.totals()[1] < 300
     logs.collect()
     assert logs.totals() == (300, 300, 30000, 3000, 300, 300, 150)
+    assert [health.events for health in read_health(logs.home)] == [1500]
+
+
+def test_a_collect_with_nothing_new_starts_a_sink_that_is_behind(logs, monkeypatch):
+    logs.write(".claude/projects/shop/s1.jsonl", claude_session())
+    logs.collect()
+    monkeypatch.setenv("HEAL_JSONL_DIR", str(logs.root / "out"))
+    assert "0 new events" in heal("collect").stdout
+    assert eventually(lambda: [health.events for health in read_health(logs.home) if health.kind == "sink"]) == [9]
 
 
 def test_watching_picks_up_what_is_added(logs):
@@ -90,3 +103,20 @@ def test_pruned_runs_stay_in_the_statistics_unless_asked(logs):
     assert not run.exists() and len(logs.events()) == 1
     heal("prune", "--events")
     assert logs.events() == []
+
+
+def test_a_run_that_ends_during_pruning_keeps_its_last_events(logs, monkeypatch):
+    (run := logs.home / "runs/20200101-000000-abcdef").mkdir(parents=True)
+    numbers, keep = iter("12"), Store.keep_runs
+
+    def keep_then_log(store, **given):
+        keep(store, **given)
+        with (run / "events.jsonl").open("ab") as file:
+            file.write(
+                b"" if given else lines({"event.id": n, "event.name": "other", "time_unix_nano": 5} for n in numbers)
+            )
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "keep_runs", keep_then_log)
+        assert invoke(["prune", "--days", "0"]) == 0
+    assert not run.exists() and len(logs.events()) == 2

@@ -1,13 +1,20 @@
 import subprocess
 import sys
+from urllib.parse import urlsplit
 
 from support.backends import data, jaeger, prometheus
+from support.dashboards import running_dashboard
 from support.projects import AREA, AREA_FIX, area_returns
 from support.receivers import Receiver, assert_valid_trace, eventually
 
 
 def test_a_runs_trace_is_read_back_from_jaeger_and_its_metrics_from_prometheus(project):
-    with Receiver() as otlp, jaeger() as (traces, zipkin), prometheus(project.scratch, otlp) as query:
+    with (
+        Receiver() as otlp,
+        jaeger() as (traces, zipkin),
+        running_dashboard(project.home) as dashboard,
+        prometheus(project.scratch, otlp, urlsplit(dashboard).netloc) as query,
+    ):
         sinks = {
             "OTEL_EXPORTER_OTLP_ENDPOINT": otlp.url,
             "OTEL_TRACES_EXPORTER": "otlp,zipkin",
@@ -30,6 +37,10 @@ def test_a_runs_trace_is_read_back_from_jaeger_and_its_metrics_from_prometheus(p
         assert value('heal_runs_total{heal_outcome="healed"}') == 1
         assert value("sum(gen_ai_client_token_usage_sum)") == sum(e.get("gen_ai.usage.total_tokens", 0) for e in events)
         assert value("gen_ai_client_operation_duration_count") == 2
+        # These are from the dashboard. The first is there only once the run has ended.
+        assert value('heal_runs{outcome="healed"} > 0') == 1
+        assert (value("heal_fix_iterations"), value('heal_agent_steps{agent="heal"}')) == (2, 2)
+        assert value("heal_fix_tokens") == sum(event.get("gen_ai.usage.total_tokens", 0) for event in events) > 0
 
     assert_valid_trace(spans)
     by_id = {span.id: span for span in spans}

@@ -1,7 +1,7 @@
 """A real Jaeger and a real Prometheus, on loopback.
 
 conda-forge's builds are older than their OTLP receivers. Jaeger is therefore reached by the SDK's Zipkin exporter,
-and Prometheus scrapes the OTLP metrics from a `Receiver`, as it would from an OpenTelemetry Collector.
+and Prometheus scrapes the dashboard, or the OTLP metrics from a `Receiver`, as from an OpenTelemetry Collector.
 """
 
 import json
@@ -35,11 +35,12 @@ def jaeger():
 
 
 @contextmanager
-def prometheus(folder, receiver):
-    """The address of its query API."""
+def prometheus(folder, receiver, *others):
+    """The address of its query API. It scrapes the receiver, and the other addresses."""
     [address] = _free_addresses(1)
     receiver.page = lambda: "".join(_exposition(receiver.metrics))
-    job = {"job_name": "heal", "scrape_interval": "200ms", "static_configs": [{"targets": [receiver.address]}]}
+    targets = [{"targets": [receiver.address, *others]}]
+    job = {"job_name": "heal", "scrape_interval": "2s", "static_configs": targets}
     (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
     files = (f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/tsdb")
     with _running("prometheus", f"--web.listen-address={address}", *files):

@@ -14,19 +14,26 @@ from heal_observe.collect.sources import Source, below, installed
 from heal_observe.collect.tally import Tally, spent
 from heal_observe.health import Health, read_health, write_health
 from heal_observe.store import Store, StoreError
+from heal_observe.store.catalog import Count
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
 BYTES_FOR_A_WORKER = 32 << 20
 _MOST_WORKERS = 4
+_THREADS = "/proc/self/task"
 
 Share = list[tuple[list[Source], list[Source]]]
 """For each agent: the logs that one process reads, and all of the agent's."""
 
 
-def collect(home: Path, agents: Sequence[Agent], places: Sequence[Path] = ()) -> dict[str, Tally]:
-    """From `places`, or else from where the agents keep their logs. Has a tally for each agent with a log."""
+def collect(
+    home: Path, agents: Sequence[Agent], places: Sequence[Path] = (), wake_sinks: bool = True
+) -> dict[str, Tally]:
+    """From `places`, or else from where the agents keep their logs. Has a tally for each agent with a log.
+
+    New events start the sinks. With `wake_sinks` they start regardless, since one may be behind.
+    """
     store, began = Store(home), spent()[0]
     with store.catalog() as catalog:
         stamps = {(agent.name, path): stamp for agent in agents for path, stamp in catalog.stamps(agent.name).items()}
@@ -38,13 +45,15 @@ def collect(home: Path, agents: Sequence[Agent], places: Sequence[Path] = ()) ->
             if source.stamp() != stamps.get((source.agent.name, source.path)):
                 changed.append(source)
     tallies = {name: Tally(found=len(logs)) for name, logs in found.items()}
+    earlier = {health.name: health for health in read_health(home) if health.kind == "collector"}
     if changed:
+        _carry_over_counts(store, earlier)
         # A fork that is named by itself may have its parent among the agent's other logs.
         kin = {a.name: [*found[a.name], *(installed(home, a) if places else ())] for a in agents if a.name in tallies}
         for name, tally in _read_shares(home, _shares(changed, kin)):
             tallies[name] += tally
-    _note_health(home, tallies, began)
-    if any(tally.events for tally in tallies.values()):
+    _note_health(store, tallies, earlier, began)
+    if any(tally.events for tally in tallies.values()) or wake_sinks:
         from heal_observe.sinks.background import export_in_background
 
         export_in_background(home)
@@ -73,7 +82,9 @@ def _shares(changed: list[Source], kin: dict[str, list[Source]]) -> list[Share]:
 def _read_shares(home: Path, shares: list[Share]) -> list[tuple[str, Tally]]:
     import multiprocessing
 
-    context = multiprocessing.get_context("spawn")
+    # A fork starts at once, but is safe only on Linux, in a process with one thread.
+    alone = os.path.isdir(_THREADS) and len(os.listdir(_THREADS)) == 1
+    context = multiprocessing.get_context("fork") if alone else multiprocessing.get_context("spawn")
     with ExitStack() as workers:
         answers: list[Connection] = []
         for share in shares[1:]:
@@ -124,18 +135,30 @@ def _read(home: Path, share: Share) -> list[tuple[str, Tally]]:
     return tallies
 
 
-def _note_health(home: Path, tallies: dict[str, Tally], began: float) -> None:
-    earlier = {health.name: health for health in read_health(home) if health.kind == "collector"}
+def _carry_over_counts(store: Store, earlier: dict[str, Health]) -> None:
+    """A store of the first format had them only in the collectors' health."""
+    with store.catalog(write=True) as catalog:
+        for name in earlier.keys() - catalog.counts():
+            catalog.save(name, {}, _count_of(earlier[name]))
+
+
+def _count_of(health: Health | None) -> Count:
+    return Count(health.events, health.unknown_records or 0) if health else Count(0, 0)
+
+
+def _note_health(store: Store, tallies: dict[str, Tally], earlier: dict[str, Health], began: float) -> None:
+    with store.catalog() as catalog:
+        counts = catalog.counts()
     seconds, peak = spent()
     for name, tally in tallies.items():
-        before = earlier.get(name, Health("collector", name))
+        count = counts.get(name) or _count_of(earlier.get(name))
         health = Health(
             "collector",
             name,
-            events=before.events + tally.events,
+            events=count.events,
             error=next(iter(tally.errors), None),
-            unknown_records=(before.unknown_records or 0) + tally.unknown,
+            unknown_records=count.unknown,
             cpu_seconds=round(seconds - began, 3),
             peak_bytes=peak,
         )
-        write_health(home, health)
+        write_health(store.home, health)

@@ -3,40 +3,43 @@
 import getpass
 import os
 import sqlite3
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass, field
-from functools import partial
-from importlib import import_module
-from pathlib import Path
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 
-import orjson
+import msgspec
+from msgspec import Struct, field
 
+from heal_observe.collect import records
 from heal_observe.collect.declarations import CollectError, Kind
-from heal_observe.collect.scribe import MALFORMED, Scribe, Thread
+from heal_observe.collect.scribe import MALFORMED, Scribe, Surroundings
 from heal_observe.collect.sieve import Sieve
-from heal_observe.collect.sources import Source
+from heal_observe.collect.sources import PACKED, Source
 from heal_observe.collect.tally import Tally
+from heal_observe.collect.thread import Thread
 from heal_observe.recorder import FORMAT_KEY, FORMAT_VERSION
 from heal_observe.store import Store
-from heal_observe.store.batch import Batch
+from heal_observe.store.batch import Batch, encoded
 from heal_observe.store.catalog import Checkpoint
-from heal_observe.store.columns import NewerEvent, Row, fitted, parse_json
+from heal_observe.store.columns import NewerEvent, Row, fitted
+from heal_observe.store.segments import open_duckdb
+from heal_observe.store.statements import literal, sql
 from heal_observe.store.tail import Tail
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 """A source whose checkpoint has another version is read again from its start, which repeats no event."""
-LARGEST_DOCUMENT = 256 << 20
-_ROWS_READ_AGAIN = 100  # An agent may fill in a row after it has added it.
 
 
-@dataclass
-class _Progress:
+class _Basis(Struct):
+    """What checkpoints of every version have."""
+
     version: int = STATE_VERSION
     first_seen: int = 0
-    unknown: int = 0
+    counted: int = field(default=0, name="unknown")
+    """How many of the source's unknown records have been reported."""
+
+
+class _Progress(_Basis):
     tail: Tail = field(default_factory=Tail)
     thread: Thread = field(default_factory=Thread)
 
@@ -47,16 +50,16 @@ class Reader:
     def __init__(self, store: Store, sieve: Sieve, agent: str, relatives: Sequence[Source], tally: Tally) -> None:
         self._store = store
         self._sieve = sieve
-        self._captures = sieve.policy.captures(agent)
-        self._relatives = relatives
         self._tally = tally
         self._batch = Batch(agent)
-        self._common: Row = {FORMAT_KEY: FORMAT_VERSION, "gen_ai.agent.type": agent, "user.id": str(os.getuid())}
+        common: Row = {FORMAT_KEY: FORMAT_VERSION, "gen_ai.agent.type": agent, "user.id": str(os.getuid())}
         with suppress(KeyError, OSError):  # A container's user may have no name.
-            self._common["user.id"] = getpass.getuser()
+            common["user.id"] = getpass.getuser()
+        captures = sieve.policy.captures(agent)
+        self._around = Surroundings(common, captures, relatives, self._relay, cache(self._stored_ids))
 
     def read(self, sources: Iterable[Source]) -> None:
-        with self._store.catalog() as catalog:
+        with self._store.catalog() as catalog, open_duckdb(threads=1) as self._db:
             for source in sources:
                 try:
                     self._read(source, _restored(catalog.state(self._batch.reader, source.path)))
@@ -64,122 +67,94 @@ class Reader:
                     continue
                 except (OSError, sqlite3.Error, CollectError, NewerEvent) as error:
                     self._tally.errors.append(f"{source.path}: {getattr(error, 'strerror', None) or error}")
-        self._commit()
+            self._commit()
 
     def _read(self, source: Source, progress: _Progress) -> None:
-        stamp, changed = source.stamp(), Path(source.path).stat().st_mtime_ns
-        progress.first_seen, counted = progress.first_seen or changed, progress.unknown
-        convert = _converter(source.input.converter)
-        if source.input.kind in (Kind.LINES, Kind.HOOKS):
-            with Path(source.path).open("rb", buffering=1 << 16) as file:
-                if not progress.tail.continues(file):
-                    progress, counted = _Progress(first_seen=changed), 0
-                scribe = self._scribe(source, progress, changed)
-                for lines in progress.tail.chunks(file):
-                    _convert_lines(lines, convert, scribe)
-                    if self._batch.full:
-                        progress.tail.settle(file)
-                        self._mark(source, "", progress, scribe)
-                        self._commit()
-                progress.tail.settle(file)
-        else:
-            progress.thread, progress.unknown = Thread(), 0
-            scribe = self._scribe(source, progress, progress.first_seen)
-            for record in (
-                _rows(source, progress.tail) if source.input.kind is Kind.SQLITE else _document(source, scribe)
-            ):
-                try:
-                    convert(record, scribe)
-                except MALFORMED:
-                    scribe.unknown += 1
-                if self._batch.full:
-                    self._commit()
-            scribe.close_reply()
-        self._mark(source, stamp, progress, scribe)
+        stamp, changed = source.stamp(), os.stat(source.path).st_mtime_ns  # noqa: PTH116
+        progress.first_seen = progress.first_seen or changed
+        read = self._read_lines if source.input.kind in (Kind.LINES, Kind.HOOKS) else self._read_whole
+        self._mark(stamp, progress, read(source, progress, changed))
         self._tally.files += 1
-        self._tally.unknown += max(progress.unknown - counted, 0)
 
-    def _scribe(self, source: Source, progress: _Progress, fallback_time: int) -> Scribe:
-        observed = {"observed_time_unix_nano": time.time_ns()}
-        progress.thread.common |= observed
-        common = self._common | observed | {"gen_ai.provider.name": source.agent.provider}
-        scribe = Scribe(
-            source,
-            progress.thread,
-            common,
-            self._emit,
-            captures=self._captures,
-            fallback_time=fallback_time,
-            relatives=self._relatives,
-            relay=lambda event: self._batch.add(*self._sieve.admitted(fitted(event))),
-        )
-        scribe.unknown = progress.unknown
+    def _read_lines(self, source: Source, progress: _Progress, changed: int) -> Scribe:
+        convert, packed = records.converter(source.input.converter, source.input.kind), source.path.endswith(PACKED)
+        with open(source.path, "rb", buffering=1 << 13) as file:  # noqa: PTH123  # Paths are slow by the thousand.
+            if not progress.tail.continues(file):
+                progress.first_seen, progress.counted, progress.tail = changed, 0, Tail()
+            resumed = progress.tail.offset > 0
+            scribe = Scribe(source, progress.thread if resumed else Thread(), self._around, changed)
+            scribe.unknown = progress.counted if resumed else 0
+            for lines in records.unpacked(file) if packed else progress.tail.chunks(file):
+                for line in lines:
+                    try:
+                        convert(line, scribe)
+                    except MALFORMED:
+                        scribe.unknown += bool(line.strip())
+                self._take(scribe)
+                if self._batch.full:
+                    progress.tail.settle(file)
+                    self._mark("", progress, scribe)
+                    self._commit()
+            progress.tail.settle(file)
         return scribe
 
-    def _emit(self, event: Row, has_content: bool) -> None:
-        self._batch.add(event, self._sieve.line(event) if has_content and self._captures else None)
+    def _read_whole(self, source: Source, progress: _Progress, _: int) -> Scribe:
+        convert = records.converter(source.input.converter, source.input.kind)
+        scribe = Scribe(source, Thread(), self._around, progress.first_seen)
+        sqlite = source.input.kind is Kind.SQLITE
+        for record in records.rows(source, progress.tail) if sqlite else records.document(source, scribe):
+            try:
+                convert(record, scribe)
+            except MALFORMED:
+                scribe.unknown += 1
+            self._take(scribe)
+            if self._batch.full:
+                self._commit()
+        scribe.close_reply()
+        return scribe
 
-    def _mark(self, source: Source, stamp: str, progress: _Progress, scribe: Scribe) -> None:
+    def _relay(self, event: object) -> None:
+        self._batch.add(*self._sieve.admitted(fitted(event)))
+
+    def _stored_ids(self) -> Mapping[str, Collection[str]]:
+        with self._store.connect() as db:
+            found = db.execute(sql("log.told", agent=literal(self._batch.reader))).fetchall()
+        return {session: frozenset(ids) for session, ids in found}
+
+    def _take(self, scribe: Scribe) -> None:
+        entries, contexts = scribe.take()
+        if entries := self._batch.admit(entries):
+            self._batch.entries.add(self._sieve.lines(entries))
+            self._batch.contexts |= contexts
+
+    def _mark(self, stamp: str, progress: _Progress, scribe: Scribe) -> None:
         scribe.flush()
-        progress.thread, progress.unknown = scribe.thread, scribe.unknown
-        progress.thread.parts = self._sieve.mask(progress.thread.parts) if self._captures else []
-        self._batch.checkpoints[source.path] = Checkpoint(stamp, orjson.dumps(progress))
+        self._take(scribe)
+        unknown = max(scribe.unknown - progress.counted, 0)
+        self._tally.unknown += unknown
+        self._batch.unknown += unknown
+        progress.thread = thread = scribe.thread
+        progress.counted = scribe.unknown if stamp else progress.counted + unknown
+        thread.parts = self._sieve.mask(thread.parts) if self._around.captures and thread.parts else []
+        self._batch.checkpoints[scribe.source.path] = Checkpoint(stamp, _saved(progress))
 
     def _commit(self) -> None:
-        self._tally.events += self._store.commit(self._batch)
+        self._tally.events += self._store.commit(self._batch, db=self._db)
         self._batch = Batch(self._batch.reader)
 
 
-def _restored(state: bytes | None) -> _Progress:
-    if not state or (saved := orjson.loads(state))["version"] != STATE_VERSION:
-        return _Progress()
-    return _Progress(**saved | {"tail": Tail(**saved["tail"]), "thread": Thread(**saved["thread"])})
-
-
-def _converter(name: str) -> Callable[[Any, Scribe], None]:
-    module, _, function = name.partition(":")
+def _saved(progress: _Progress) -> bytes:
     try:
-        return getattr(import_module(module if "." in module else f"{__package__}.converters.{module}"), function)
-    except (ImportError, AttributeError) as error:
-        raise CollectError(f"the converter {name} cannot be loaded: {error}") from None
+        return msgspec.json.encode(progress)
+    except UnicodeError:  # A session may be named after a file, whose name need not be UTF-8.
+        return encoded(msgspec.to_builtins(progress))
 
 
-def _convert_lines(lines: list[bytes], convert: Callable[[Any, Scribe], None], scribe: Scribe) -> None:
-    for line in lines:
-        try:
-            convert(parse_json(line), scribe)
-        except MALFORMED:
-            scribe.unknown += bool(line.strip())
-
-
-def _document(source: Source, scribe: Scribe) -> Iterator[Any]:
-    """The one value of a JSON file, or a list of the values in a folder or a JSONL file."""
-    files = [Path(file) for file in source.files()]
-    if sum(file.stat().st_size for file in files) > LARGEST_DOCUMENT:
-        raise CollectError(f"it is larger than {LARGEST_DOCUMENT >> 20} MiB")
-    texts = [file.read_bytes() for file in files]
-    if jsonl := source.path.endswith(".jsonl"):
-        texts = texts[0].split(b"\n")
-    values = list[Any]()
-    for text in filter(bytes.strip, texts):
-        try:
-            values.append(parse_json(text))
-        except ValueError:  # If it is still being written, it is read again once it has changed.
-            scribe.unknown += 1
-    yield from [values] if jsonl or source.input.kind is Kind.FOLDER else values
-
-
-def _rows(source: Source, tail: Tail) -> Iterator[Row]:
-    """`tail` holds a rowid, and the inode that it belongs to."""
-    path = Path(source.path)
-    after = tail.offset if tail.witness == path.stat().st_ino else 0
-    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=5)) as db:
-        db.row_factory, db.text_factory = sqlite3.Row, partial(bytes.decode, errors="replace")
-        last = 0
-        for start in dict.fromkeys((after, 0)):  # No row past the checkpoint means that the table was emptied.
-            for row in db.execute(source.input.query, {"after": start}):
-                last = max(last, row["rowid"])
-                yield dict(row)
-            if last:
-                break
-    tail.offset, tail.witness = max(last - _ROWS_READ_AGAIN, 0), path.stat().st_ino
+def _restored(state: bytes | None) -> _Progress:
+    if not state:
+        return _Progress()
+    basis = msgspec.json.decode(state, type=_Basis)
+    with suppress(msgspec.ValidationError):  # A log gave a number for a name, say.
+        if basis.version == STATE_VERSION:
+            return msgspec.json.decode(state, type=_Progress)
+    return _Progress(first_seen=basis.first_seen, counted=basis.counted)

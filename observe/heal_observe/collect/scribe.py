@@ -3,23 +3,30 @@
 An event's id comes from the log's own keys, so reading a record twice gives the same event.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+import itertools
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
+from time import time_ns
 from typing import Any
 
 from mmh3 import hash_bytes
+from msgspec import MsgspecError
 
 from heal_observe.collect.prices import list_price
 from heal_observe.collect.sources import Source
-from heal_observe.store.columns import REVISION, Row
+from heal_observe.collect.thread import Reply, Thread, Time
+from heal_observe.store.columns import Row
+from heal_observe.store.entries import Call, Entry, Other, Request, Response, Result
 
-Time = int | None
-"""Nanoseconds, or None where the log has no times."""
-MALFORMED = (KeyError, TypeError, ValueError, AttributeError, IndexError, OverflowError, RecursionError)
+MALFORMED = (KeyError, TypeError, ValueError, AttributeError, IndexError, OverflowError, RecursionError, MsgspecError)
 """What a converter raises on a record of another shape than it expects."""
 _OPEN_CALLS = 256
+_UNCOUNTED = (None, None, None, None, None, None, None)
+_OBSERVED = "observed_time_unix_nano"
+_CONTEXT_NUMBERS = itertools.count()
+_from_iso = datetime.fromisoformat
 
 
 def nanoseconds(moment: str | float | None) -> Time:
@@ -27,119 +34,111 @@ def nanoseconds(moment: str | float | None) -> Time:
     if not moment:
         return None
     if isinstance(moment, str):
-        parsed = datetime.fromisoformat(moment)
+        parsed = _from_iso(moment)
         seconds = (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
     else:
         seconds = moment / 1000 if moment > 1e11 else moment
-    return round(seconds * 1e6) * 1000 if 0 < seconds < 9e9 else None
+    return round(seconds * 1e6) * 1000 if 0.0 < seconds < 9e9 else None
 
 
-@dataclass
-class Thread:
-    """All that is needed to go on where the last pass ended. It is stored as JSON."""
+@dataclass(frozen=True, eq=False)
+class Surroundings:
+    """What the scribes of one agent's logs share."""
 
-    session: str = ""
-    turn: int = 0
-    step: int = 0
-    clock: int = 0
-    """When the last thing happened, which is when the next model call starts."""
-    model: str | None = None
-    common: Row = field(default_factory=Row)
+    common: Row
     """What goes on each event."""
-    reply: Row | None = None
-    """The latest model call, which later records may add to."""
-    parts: list[Row] = field(default_factory=list[Row])
-    calls: dict[str, list[Any]] = field(default_factory=dict[str, list[Any]])
-    """The name, time, step and edits of each tool call that awaits its result."""
-    notes: Row = field(default_factory=Row)
-    """The converter's own. Never content."""
+    captures: bool
+    relatives: Sequence[Source]
+    """All of this agent's logs."""
+    relay: Callable[[object], None]
+    """Takes an event that already follows the schema."""
+    told: Callable[[], Mapping[str, Collection[str]]]
+    """By session, the ids of the prompts and responses that earlier passes stored."""
 
 
 class Scribe:
-    def __init__(
-        self,
-        source: Source,
-        thread: Thread,
-        common: Row,
-        emit: Callable[[Row, bool], None],
-        *,
-        captures: bool,
-        fallback_time: int,
-        relatives: Sequence[Source],
-        relay: Callable[[object], None],
-    ) -> None:
+    def __init__(self, source: Source, thread: Thread, around: Surroundings, fallback_time: int) -> None:
         self.source = source
         self.thread = thread
         self.unknown = 0
-        self.relatives = relatives
-        """All of this agent's logs."""
-        self.relay = relay
-        """Takes an event that already follows the schema."""
-        self._fixed = common
-        self._emit = emit
-        self._captures = captures
+        self.around = around
+        self.relatives, self.relay, self.told = around.relatives, around.relay, around.told
+        self._captures = around.captures
+        self._fixed = {**around.common, "gen_ai.provider.name": source.agent.provider, _OBSERVED: time_ns()}
+        self._agent = source.agent.name
         self._fallback_time = fallback_time
+        self._entries = list[Entry]()
+        self._contexts = dict[int, Row]()
+        self._share({_OBSERVED: self._fixed[_OBSERVED]})
+
+    def take(self) -> tuple[list[Entry], dict[int, Row]]:
+        """What was written since the last time, and the contexts that it refers to."""
+        taken = self._entries, self._contexts
+        self._entries, self._contexts = [], {self._context: self.thread.common}
+        return taken
 
     def session(self, session: str, child: str | None = None) -> None:
         """Names the session of what follows; `child` names a sub-agent in it."""
         thread = self.thread
-        if session != thread.session or child != thread.common.get("gen_ai.agent.id"):
+        if session != thread.session or child != thread.child:
             self.flush()
-            self.thread = Thread(session, common={**self._fixed, "gen_ai.session.id": session}, notes=thread.notes)
-            if child:
-                self.thread.common |= {"gen_ai.agent.id": child, "gen_ai.agent.scope": "subagent"}
+            self.thread = Thread(str(session), child and str(child), timed=thread.timed, notes=thread.notes)
+            scope = {"gen_ai.agent.id": child, "gen_ai.agent.scope": "subagent"} if child else {}
+            self._share({**self._fixed, "gen_ai.session.id": session, **scope})
 
     def describe(self, fields: Mapping[str, object]) -> None:
         """Adds text columns to all later events."""
-        self.thread.common.update({key: value for key, value in fields.items() if value and isinstance(value, str)})
+        texts = {key: value for key, value in fields.items() if value and isinstance(value, str)}
+        if not texts.items() <= self.thread.common.items():
+            self._share(texts)
 
     def prompt(self, key: str, time: Time, text: str) -> None:
         self.close_reply()
         self.next_turn()
-        event = self._event("other", f"{self._digest(key)}-prompt", self._tick(time))
-        event["gen_ai.turn.start"] = True
+        entry = self._other(f"{self.digest(key)}-prompt", time)
+        entry.starts = True
         if self._captures:
-            event["gen_ai.input.messages_delta"] = [{"role": "user", "parts": [{"type": "text", "content": text}]}]
-        self._emit(event, True)
+            entry.prompt = [{"role": "user", "parts": [{"type": "text", "content": text}]}]
 
     def next_turn(self) -> None:
         thread = self.thread
         thread.turn, thread.step = thread.turn + 1, 0
-        child = thread.common.get("gen_ai.agent.id")
-        turn = f"{thread.session}{f':{child}' if child else ''}:t{thread.turn}"
-        thread.common |= {"gen_ai.turn.id": turn, "trace_id": sha256(turn.encode()).hexdigest()[:32]}
+        turn = f"{thread.session}{f':{thread.child}' if thread.child else ''}:t{thread.turn}"
+        self._share({"gen_ai.turn.id": turn, "trace_id": sha256(turn.encode()).hexdigest()[:32]})
         self._enter_step(1)
 
     def end_turn(self, key: str, time: Time, error: str | None = None, edits: Sequence[Row] = ()) -> None:
         self.close_reply()
-        fields = {"gen_ai.turn.end": True, "error.type": error, "heal.edits": edits or None}
-        self.note(f"{key}:end", time, fields)
+        entry = self.note(f"{key}:end", time, edits)
+        entry.ends, entry.error = True, error
 
-    def note(self, key: str, time: Time, fields: Row) -> None:
-        event = self._event("other", f"{self._digest(key)}-note", self._tick(time))
-        self._emit(event | {"gen_ai.request.model": self.thread.model} | fields, False)
+    def note(self, key: str, time: Time, edits: Sequence[Row]) -> Other:
+        entry = self._other(f"{self.digest(key)}-note", time)
+        entry.model, entry.edits = self.thread.model, edits or None
+        return entry
 
-    def reply(self, key: str | None, time: Time, model: str | None = None) -> Row:
+    def reply(self, key: str | None, time: Time, model: str | None = None) -> Reply:
         """Begins a model call, unless it is the current one. One without a key waits for `name_reply`."""
         thread = self.thread
         reply = thread.reply
-        if reply is None or reply["key"] != key:
+        if reply is None or reply.key != key:
             self.close_reply()
             if not thread.turn:
                 self.next_turn()
             thread.step += 1
             self._enter_step(thread.step)
-            reply = thread.reply = {"key": key, "began": thread.clock, "records": 0, "fields": {}, "sent": None}
-        thread.model = model or thread.model
-        reply["time"] = self._tick(time)
-        reply["records"] += 1
-        return reply["fields"]
+            reply = thread.reply = Reply(key, thread.clock)
+        if model:
+            thread.model = model
+        reply.time = self._tick(time)
+        reply.records += 1
+        return reply
 
     def name_reply(self, key: str, time: Time) -> None:
         if self.thread.reply is None:
             self.reply(key, time)
         else:
-            self.thread.reply["key"] = key
+            self.thread.reply.key = key
 
     def say(self, text: object, kind: str = "text") -> None:
         if text and self._captures:
@@ -149,37 +148,34 @@ class Scribe:
         self, tokens_in: Any, out: Any, read: Any = 0, written: Any = 0, reasoning: Any = None, cost: Any = None
     ) -> None:
         """Of the current model call. `tokens_in` includes the cache's. Counts that would shrink are ignored."""
-        tokens_in, out, read, written = int(tokens_in or 0), int(out or 0), int(read or 0), int(written or 0)
-        reasoning = None if reasoning is None else int(reasoning)
-        if (tokens_in | out | read | written | (reasoning or 0)) >> 40:
+        try:
+            bits = tokens_in | out | read | written | (0 if reasoning is None else reasoning)
+        except TypeError:
+            counts = (int(count or 0) for count in (tokens_in, out, read, written))
+            return self.usage(*counts, reasoning=None if reasoning is None else int(reasoning), cost=cost)
+        if bits >> 40:
             raise ValueError("no count of tokens")
-        if (reply := self.thread.reply) and out >= reply["fields"].get("gen_ai.usage.output_tokens", 0):
-            price = float(cost or 0) or list_price(
+        if (reply := self.thread.reply) is not None and not (reply.usage and out < reply.usage[1]):
+            price = (cost and float(cost)) or list_price(
                 self.thread.model or "", tokens_in - read - written, read, written, out
             )
-            reply["fields"] |= {
-                "gen_ai.usage.input_tokens": tokens_in,
-                "gen_ai.usage.output_tokens": out,
-                "gen_ai.usage.total_tokens": tokens_in + out,
-                "gen_ai.usage.cache_read.input_tokens": read,
-                "gen_ai.usage.cache_creation.input_tokens": written,
-                "gen_ai.usage.reasoning.output_tokens": reasoning,
-                "gen_ai.usage.total_cost": price,
-            }
+            reply.usage = tokens_in, out, tokens_in + out, read, written, reasoning, price
+        return None
 
     def call(self, key: str, time: Time, name: str, arguments: object, edits: Sequence[Row] = ()) -> None:
         """`edits` count once the result shows no failure."""
-        thread, digest = self.thread, self._digest(key)
-        event = self._event("tool.call", f"{digest}-call", self._tick(time))
-        event["span_id"], event["gen_ai.tool.name"], event["gen_ai.tool.call.id"] = digest[:16], name, key
-        if self._captures:
-            event["gen_ai.tool.call.arguments"] = arguments
-            if thread.reply:
-                thread.parts.append({"type": "tool_call", "id": key, "name": name})
-        self._emit(event, True)
-        thread.calls[key] = [name, time, event.get("gen_ai.step.id"), event.get("parent_span_id"), edits]
+        thread, digest = self.thread, self.digest(key)
+        step, parent = thread.step_id, thread.step_span
+        entry = Call(f"{digest}-call", self._tick(time), self._context, step, parent, digest[:16])
+        entry.call, entry.tool = key, name
+        thread.calls[key] = name, time, step, parent, edits
         if len(thread.calls) > _OPEN_CALLS:
             del thread.calls[next(iter(thread.calls))]
+        if self._captures:
+            entry.given = arguments
+            if thread.reply is not None:
+                thread.parts.append({"type": "tool_call", "id": key, "name": name})
+        self._entries.append(entry)
 
     def result(
         self,
@@ -190,68 +186,76 @@ class Scribe:
         edits: Sequence[Row] = (),
         milliseconds: float | None = None,
     ) -> None:
-        digest = self._digest(key)
-        event = self._event("tool.result", f"{digest}-result", self._tick(time))
-        event["span_id"], event["gen_ai.tool.call.id"] = digest[:16], key
-        if call := self.thread.calls.pop(key, None):
-            event["gen_ai.tool.name"], began, event["gen_ai.step.id"], event["parent_span_id"], planned = call
-            milliseconds = milliseconds or (time and began and (time - began) / 1e6)
-            edits = edits or planned
-        if milliseconds and 0 < milliseconds < 1e12:
-            event["gen_ai.tool.call.duration"] = round(milliseconds) or 1
+        thread, digest = self.thread, self.digest(key)
+        name, began, step, parent, planned = thread.calls.pop(key, (None, None, thread.step_id, thread.step_span, ()))
+        entry = Result(f"{digest}-result", self._tick(time), self._context, step, parent, digest[:16])
+        entry.call, entry.tool = key, name
+        milliseconds = milliseconds or (time and began and (time - began) / 1e6)
+        if milliseconds and 0.0 < milliseconds < 1e12:
+            entry.ms = round(milliseconds) or 1
         if failed:
-            event["error.type"] = "tool_error"
-        elif edits:
-            event["heal.edits"], event["gen_ai.request.model"] = edits, self.thread.model
+            entry.error = "tool_error"
+        elif edits or planned:
+            entry.edits, entry.model = edits or planned, thread.model
         if self._captures:
-            event["gen_ai.tool.call.result"] = output
-        self._emit(event, True)
+            entry.got = output
+        self._entries.append(entry)
 
     def close_reply(self) -> None:
-        if self.thread.reply:
+        thread = self.thread
+        if thread.reply is not None:
             self.flush()
-            self.thread.reply = None
-        self.thread.parts = []
+            thread.reply = None
+        thread.parts = []
 
     def flush(self) -> None:
         """Writes the current model call as it stands. If it grows, a greater revision replaces it."""
         thread = self.thread
-        if not (reply := thread.reply) or reply["key"] is None:
+        if (reply := thread.reply) is None or reply.key is None:
             return
-        own = "gen_ai.agent.scope" not in thread.common  # A sub-agent's log may repeat its parent's calls.
-        revision = reply["fields"].get("gen_ai.usage.output_tokens", 0) << 20 | own << 19 | reply["records"] % 2**19
-        if revision == reply["sent"]:
+        own, usage = 0 if thread.child else 1, reply.usage  # A sub-agent's log may repeat its parent's calls.
+        revision = (usage[1] << 20 if usage else 0) | own << 19 | reply.records % 2**19
+        if revision == reply.sent:
             return
-        digest = self._digest(reply["key"])
-        event = self._event("llm.request", f"{digest}-request", min(reply["began"] or reply["time"], reply["time"]))
-        event["span_id"], event["gen_ai.request.model"], event[REVISION] = digest[:16], thread.model, int(own)
-        if reply["sent"] is None:
-            self._emit(event, False)
-        reply["sent"] = revision
-        event = event | reply["fields"]
-        event["event.name"], event["event.id"] = "llm.response", f"{digest}-response"
-        event["time_unix_nano"], event["gen_ai.response.model"], event[REVISION] = reply["time"], thread.model, revision
-        if thread.parts:
-            event["gen_ai.output.messages"] = [{"role": "assistant", "parts": thread.parts}]
-        self._emit(event, True)
+        digest, time, model = self.digest(reply.key), reply.time, thread.model
+        place = self._context, thread.step_id, thread.step_span, digest[:16]
+        if reply.sent is None:
+            began = reply.began if 0 < reply.began < time else time
+            self._entries.append(Request(f"{digest}-request", began, *place, own, model))
+        reply.sent = revision
+        said = [{"role": "assistant", "parts": thread.parts}] if thread.parts else None
+        ending = reply.id, reply.finish_reasons, reply.ends_turn
+        counts = usage or _UNCOUNTED
+        self._entries.append(
+            Response(f"{digest}-response", time, *place, revision, model, model, said, *ending, *counts)
+        )
+
+    def digest(self, key: object) -> str:
+        """What the ids of a key's events begin with."""
+        if key is None:
+            raise ValueError("a record lacks its id")
+        return hash_bytes(f"{self._agent}:{key}").hex()
+
+    def _share(self, fields: Row) -> None:
+        self._context = next(_CONTEXT_NUMBERS)
+        self._contexts[self._context] = self.thread.common = self.thread.common | fields
 
     def _enter_step(self, number: int) -> None:
-        common = self.thread.common
-        common["gen_ai.step.id"] = step = f"{common['gen_ai.turn.id']}:s{number}"
-        common["parent_span_id"] = sha256(step.encode()).hexdigest()[:16]
+        thread = self.thread
+        thread.step_id = step = f"{thread.common['gen_ai.turn.id']}:s{number}"
+        thread.step_span = sha256(step.encode()).hexdigest()[:16]
 
-    def _event(self, name: str, event_id: str, time: int) -> Row:
-        event = self.thread.common.copy()
-        event["event.name"], event["event.id"], event["time_unix_nano"] = name, event_id, time
-        return event
+    def _other(self, event_id: str, time: Time) -> Other:
+        entry = Other(event_id, self._tick(time), self._context, self.thread.step_id, self.thread.step_span)
+        self._entries.append(entry)
+        return entry
 
     def _tick(self, time: Time) -> int:
         """Events without a time keep their order, a microsecond apart."""
         thread = self.thread
-        thread.clock = time or max(thread.clock + 1000, self._fallback_time if not thread.notes.get("timed") else 0)
         if time:
-            thread.notes["timed"] = True
-        return thread.clock
-
-    def _digest(self, key: str) -> str:
-        return hash_bytes(f"{self.source.agent.name}:{key}").hex()
+            thread.timed = True
+        else:
+            time = max(thread.clock + 1000, 0 if thread.timed else self._fallback_time)
+        thread.clock = time
+        return time

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import hyperscan
+import msgspec
 
-from heal_observe.policy import Policy, masked, without_content
+from heal_observe.policy import CONTENT_KEYS, Policy, masked, without_content
 from heal_observe.store.batch import encoded
 from heal_observe.store.columns import Row
+from heal_observe.store.entries import FIELDS, Entry
 
 _START = r"(^|[^A-Za-z0-9]|\\[nrtbf]|\\u....|%..)"
 _BODY = r"([\w/-]{10}|[\w/-]*(\.\.\.|\xe2\x80\xa6))"
@@ -26,6 +29,9 @@ _CUES = (
     r"\.\.\.[A-Za-z0-9]{10}",
 )
 _CUT = r"\.\.\.|\xe2\x80\xa6"
+_CONTENT = [field for field, column in FIELDS.items() if column in CONTENT_KEYS]
+_UNWRITABLE = (TypeError, ValueError, RecursionError)
+_encoder = msgspec.json.Encoder()
 
 
 class Sieve:
@@ -50,8 +56,27 @@ class Sieve:
         line = encoded(event)
         return encoded(masked(event, self._mask_text)) if self.suspects(line) else line
 
+    def lines(self, entries: list[Entry]) -> bytes:
+        """One scan clears them all, as a rule."""
+        with suppress(*_UNWRITABLE):
+            if not self.suspects(text := _encoder.encode_lines(entries)):
+                return text
+        return b"".join(map(self._entry_line, entries))
+
+    def _entry_line(self, entry: Entry) -> bytes:
+        with suppress(*_UNWRITABLE):
+            if not self.suspects(text := _encoder.encode(entry)):
+                return text + b"\n"
+        fields = {"kind": entry.__struct_config__.tag, **msgspec.structs.asdict(entry)}
+        try:
+            return encoded(fields | {name: self.mask(fields[name]) for name in _CONTENT if name in fields})
+        except _UNWRITABLE:  # The event counts, even if its content is nested too deeply to be kept.
+            return encoded(fields | dict.fromkeys(_CONTENT))
+
     def mask(self, value: Any) -> Any:
         """Any JSON, all of it taken for content."""
+        if not self.suspects(encoded(value)):
+            return value
         return masked({"agent.content": value}, self._mask_text)["agent.content"]
 
     def suspects(self, text: bytes) -> bool:

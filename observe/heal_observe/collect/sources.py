@@ -15,8 +15,9 @@ import mmh3
 from heal_observe.collect.declarations import Agent, Input, Kind
 from heal_observe.store.tail import stamp
 
+PACKED = ".jsonl.zst"
 _HEAD = 1 << 16
-_ROTATED = re.compile(r"(?<=\.jsonl)[.-]\d[\d-]*$")
+_ROTATED = re.compile(r"(?<=\.jsonl)(?:[.-]\d[\d-]*|\.zst)$")
 
 
 @dataclass(frozen=True)

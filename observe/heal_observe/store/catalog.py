@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from heal_observe.store.statements import sql
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Since 2, a Parquet file may lack columns, and each reader has its count."""
 WAIT_SECONDS = 60.0
 
 
@@ -21,6 +22,11 @@ class Checkpoint(NamedTuple):
     """Tells, without opening the source, whether it has changed."""
     state: bytes
     """What its reader needs to go on."""
+
+
+class Count(NamedTuple):
+    events: int
+    unknown: int
 
 
 class Catalog:
@@ -44,8 +50,13 @@ class Catalog:
         rows = self._db.execute(sql("catalog.state"), (reader, source)).fetchall()
         return rows[0][0] if rows else None
 
-    def save(self, reader: str, checkpoints: Mapping[str, Checkpoint]) -> None:
+    def save(self, reader: str, checkpoints: Mapping[str, Checkpoint], more: Count) -> None:
         self._db.executemany(sql("catalog.save"), [(reader, source, *at) for source, at in checkpoints.items()])
+        self._db.execute(sql("catalog.count"), (reader, *more))
+
+    def counts(self) -> dict[str, Count]:
+        """What each reader has committed in all."""
+        return {reader: Count(*count) for reader, *count in self._db.execute(sql("catalog.counts"))}
 
 
 @contextmanager
@@ -57,7 +68,7 @@ def open_catalog(folder: Path, write: bool = False, wait: float = WAIT_SECONDS) 
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version > FORMAT_VERSION:
                 raise StoreError(f"{folder} was written by a newer heal: upgrade to read it")
-            if not version:
+            if version < FORMAT_VERSION:
                 if any(folder.glob("*.parquet")) and not db.execute("PRAGMA user_version").fetchone()[0]:
                     raise StoreError(f"{path} is lost: restore it, or move {folder} aside to start anew")
                 db.executescript(sql("catalog.create", version=FORMAT_VERSION))

@@ -68,6 +68,11 @@ def parse_json(text: bytes | str) -> Any:
         return orjson.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
 
 
+def tidied(line: bytes) -> bytes:
+    """The same JSON, as a strict parser takes it."""
+    return orjson.dumps(parse_json(line))
+
+
 def fitted(event: object) -> Row:
     """The event as a row. Its values may all be strings, as LoongSuite Pilot's HTTP sink sends them."""
     if not isinstance(event, Mapping):

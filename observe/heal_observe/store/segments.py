@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import tempfile
 import uuid
 from collections import defaultdict
 from collections.abc import Collection, Generator
@@ -20,31 +19,21 @@ from heal_observe.store.statements import literal, literals, sql
 _MERGED_AT_ONCE = 8
 
 
-@contextmanager
-def open_duckdb(threads: int | None = None) -> Generator[duckdb.DuckDBPyConnection]:
+def open_duckdb(threads: int | None = None) -> duckdb.DuckDBPyConnection:
     """In memory, and unable to load or download an extension."""
     off = ("autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements")
     config: dict[str, str | bool | int | float | list[str]] = {"temp_directory": "", **dict.fromkeys(off, False)}
-    with duckdb.connect(config=config | ({"threads": threads} if threads else {})) as db:
-        yield db
-
-
-@contextmanager
-def staged(batch: Batch) -> Generator[str]:
-    """A query for the batch's rows. Its file has no name, so a kill leaves nothing behind."""
-    with tempfile.TemporaryFile() as file:
-        file.write(batch.text)
-        file.seek(0)
-        columns = "{" + ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in COLUMNS.items()) + "}"
-        longest = max(1 << 20, batch.longest) + 1
-        yield sql("log.staged", path=literal(f"/dev/fd/{file.fileno()}"), columns=columns, longest=longest)
+    return duckdb.connect(config=config | ({"threads": threads} if threads else {}))
 
 
 def stored(files: Collection[Path]) -> str:
-    """A query for the rows of these files."""
-    if files:
-        return sql("log.stored", files=literals(files))
-    return sql("log.empty", nulls=", ".join(f'NULL::{kind} AS "{name}"' for name, kind in COLUMNS.items()))
+    """A query for the rows of these files, with the columns that any of them has."""
+    return sql("log.stored", files=literals(files))
+
+
+def with_all_columns(files: Collection[Path]) -> str:
+    empty = sql("log.empty", nulls=", ".join(f'NULL::{kind} AS "{name}"' for name, kind in COLUMNS.items()))
+    return sql("log.both", first=stored(files), second=empty) if files else empty
 
 
 @contextmanager
@@ -88,7 +77,7 @@ class Segments:
             self._replace(catalog, [Path(file)], self._without(Path(file), ids))
         if len(repeated) < batch.rows:
             path = self.write(self._without(path, repeated)) if repeated else path
-            catalog.add(path.name, len(batch.text) * (batch.rows - len(repeated)) // batch.rows)
+            catalog.add(path.name, batch.size * (batch.rows - len(repeated)) // batch.rows)
         self._merge_small(catalog)
         return batch.rows - len(collisions)
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from heal_observe.store.batch import Batch
-from heal_observe.store.catalog import WAIT_SECONDS, Catalog, Checkpoint, StoreError, open_catalog
+from heal_observe.store.catalog import WAIT_SECONDS, Catalog, Checkpoint, Count, StoreError, open_catalog
 from heal_observe.store.columns import COLUMNS, BadEvent, NewerEvent, fitted, parse_json
 from heal_observe.store.statements import literals, sql
 from heal_observe.store.tail import Tail, stamp
@@ -41,7 +41,8 @@ class Store:
     @contextmanager
     def connect(self) -> Generator["DuckDBPyConnection"]:
         """A private connection whose view `log` is the log as of now. It can open no other file."""
-        from heal_observe.store.segments import in_use, open_duckdb, staged, stored
+        from heal_observe.store.segments import in_use, open_duckdb, with_all_columns
+        from heal_observe.store.staging import staged
 
         unstored = Batch()
         try:
@@ -51,7 +52,7 @@ class Store:
         with in_use(self._folder), open_duckdb() as db:
             with self.catalog() as catalog:
                 files = [self._folder / name for name in catalog.segments()]
-            rows = stored(files)
+            rows = with_all_columns(files)
             if unstored.rows:
                 with staged(unstored) as new:
                     db.execute(sql("log.unstored", staged=new, stored=rows))
@@ -60,9 +61,9 @@ class Store:
             db.execute(sql("log.view", columns=", ".join(f'"{name}"' for name in COLUMNS), rows=rows))
             yield db
 
-    def keep_runs(self, wait: float = WAIT_SECONDS) -> None:
-        """Copies in what heal's own runs have logged, so that it outlives their folders."""
-        for batch in self._new_in_runs():
+    def keep_runs(self, wait: float = WAIT_SECONDS, only: str | None = None) -> None:
+        """Copies in what heal's own runs, or `only` one, have logged, so that it outlives their folders."""
+        for batch in self._new_in_runs(only=only):
             self.commit(batch, wait)
 
     def forget(self, before: float) -> int:
@@ -81,31 +82,37 @@ class Store:
         with open_catalog(self._folder, write, wait) as catalog:
             yield catalog
 
-    def commit(self, batch: Batch, wait: float = WAIT_SECONDS) -> int:
-        """Stores the rows and their checkpoints, or neither. Returns how many events were new."""
+    def commit(self, batch: Batch, wait: float = WAIT_SECONDS, db: "DuckDBPyConnection | None" = None) -> int:
+        """Stores the rows and their checkpoints, or neither. Returns how many events were new.
+
+        Whoever commits often passes a `db` of its own, since one takes a while to open.
+        """
         if not batch.rows and not batch.checkpoints:
             return 0
         if not batch.rows:
             with self.catalog(write=True, wait=wait) as catalog:
-                catalog.save(batch.reader, batch.checkpoints)
+                catalog.save(batch.reader, batch.checkpoints, Count(0, batch.unknown))
             return 0
-        from heal_observe.store.segments import Segments, in_use, open_duckdb, staged, sweep
+        from heal_observe.store.segments import Segments, in_use, open_duckdb, sweep
+        from heal_observe.store.staging import staged
 
-        with self.catalog(wait=wait) as before, open_duckdb(threads=1) as db:
+        with self.catalog(wait=wait) as before, nullcontext(db) if db else open_duckdb(threads=1) as db:
             sweep(self._folder, before)
             with in_use(self._folder):
                 segments = Segments(self._folder, db)
                 with staged(batch) as rows:
                     path = segments.write(rows)
                 with self.catalog(write=True, wait=wait) as catalog:
-                    catalog.save(batch.reader, batch.checkpoints)
-                    return segments.admit(catalog, path, batch)
+                    new = segments.admit(catalog, path, batch)
+                    catalog.save(batch.reader, batch.checkpoints, Count(new, batch.unknown))
+                    return new
 
-    def _new_in_runs(self, whole: bool = False) -> Iterator[Batch]:
+    def _new_in_runs(self, whole: bool = False, only: str | None = None) -> Iterator[Batch]:
         batch, runs = Batch(_RUNS), self.home / "runs"
         with self.catalog() as catalog:
             stamps = catalog.stamps(_RUNS)
-            for name in os.listdir(runs) if runs.is_dir() else ():  # noqa: PTH208  # Paths are slow by the thousand.
+            names = [only] if only else os.listdir(runs) if runs.is_dir() else []  # noqa: PTH208  # Paths are slow.
+            for name in names:
                 with suppress(OSError):  # Not begun yet, or pruned just now.
                     if (now := stamp(f"{runs}/{name}/events.jsonl")) != stamps.get(name):
                         tail = Tail(*orjson.loads(catalog.state(_RUNS, name) or b"[]"))

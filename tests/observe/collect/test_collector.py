@@ -50,6 +50,16 @@ def test_odd_bytes_are_read_and_damaged_records_are_counted(logs, monkeypatch):
     assert health.cpu_seconds > 0 and health.peak_bytes > 10**6
 
 
+def test_a_row_of_odd_types_or_great_depth_loses_no_other(logs):
+    rows = claude_session()
+    rows[1]["gitBranch"], rows[4]["toolUseResult"], rows[5]["message"]["content"][0]["name"] = 7, ["odd"], 7
+    rows[3]["message"]["content"][0]["input"] = {"deep": "DEEP", "key": TOKEN}
+    for end in (6, len(rows)):
+        logs.write(CLAUDE, lines(rows[:end]).replace(b'"DEEP"', b"[" * 600 + b"]" * 600))
+        assert logs.collect()["claude-code"].errors == []
+    assert logs.totals() == WHOLE and TOKEN.encode() not in logs.kept_bytes()
+
+
 def test_secrets_are_masked_in_events_and_checkpoints(logs, monkeypatch):
     monkeypatch.setenv("SHOP_PASSWORD", "Mend the cart")
     logs.write(CLAUDE, claude_session()[:3])

@@ -2,10 +2,13 @@ import json
 import sqlite3
 from contextlib import closing
 
+import duckdb
+import pytest
+
 from heal_observe.collect.agent_trace import trace_records
 from heal_observe.events import Event
 from heal_observe.store import Store
-from support.agent_logs import at, claude_reply, claude_session, codex_row, codex_session
+from support.agent_logs import at, claude_reply, claude_session, codex_row, codex_session, lines
 
 DIFF = "diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -1,2 +1,2 @@\n x\n-y\n+hello\n"
 HELLO = [{"path": "a.py", "ranges": [{"start_line": 2, "end_line": 2, "content_hash": "murmur3:248bfa47"}]}]
@@ -47,6 +50,36 @@ def test_codex_skips_repeated_counts_and_what_a_fork_replays(logs):
     assert logs.totals() == (3, 3, 300, 30, 3, 3, 1)
 
 
+@pytest.mark.parametrize("replayed_at", [at(5), at(60)], ids=["its old time", "the fork's time"])
+def test_a_codex_fork_without_its_parent_is_told_by_its_times(logs, replayed_at):
+    rows = codex_session("child", 3, start=60, forked_from_id="gone")
+    replay, prompt = [row | {"timestamp": replayed_at} for row in rows[1:13]], rows[13] | {"timestamp": at(60)}
+    logs.write(".codex/sessions/child.jsonl", [rows[0], *replay, prompt, *rows[14:]])
+    logs.collect()
+    assert logs.totals() == (1, 1, 100, 10, 1, 1, 0)
+
+
+def packed(logs, name, text):
+    path, rows = logs.write(name, b""), [text.decode().splitlines()]
+    options = "FORMAT csv, HEADER false, QUOTE '', COMPRESSION zstd, USE_TMP_FILE false"
+    duckdb.connect().execute(f"COPY (SELECT unnest(?)) TO '{path}' ({options})", rows)
+    return path
+
+
+def test_a_compressed_rollout_counts_once_and_serves_as_a_parent(logs):
+    rows = codex_session("parent", 2)
+    plain = logs.write(".codex/sessions/rollout-a.jsonl", rows[:8])
+    logs.collect()
+    plain.unlink()
+    path = packed(logs, ".codex/sessions/rollout-a.jsonl.zst", lines(rows[:5]) + b'{"cut\n' + lines(rows[5:]))
+    logs.write(".codex/sessions/child.jsonl", codex_session("child", 3, start=60, forked_from_id="parent"))
+    assert (logs.collect()["codex"].unknown, logs.totals()) == (1, (3, 3, 300, 30, 3, 3, 1))
+    logs.home /= "named"
+    assert logs.collect(path)["codex"].events == 10
+    path.write_bytes(b"not compressed")
+    assert "cannot be unpacked" in logs.collect(path)["codex"].errors[0]
+
+
 def test_codex_takes_differences_where_there_are_only_totals(logs):
     totals = [{"total_token_usage": {"input_tokens": n, "output_tokens": 1 + n // 10}} for n in (10, 30)]
     logs.write(".codex/sessions/a.jsonl", [codex_row(1, "event_msg", type="token_count", info=i) for i in totals])
@@ -78,6 +111,40 @@ def test_a_cursor_conversation_is_read_from_one_source(logs):
     database(logs, ".config/Cursor/User/globalStorage/state.vscdb", "CREATE TABLE cursorDiskKV (key, value)", inserts)
     assert logs.collect()["cursor"].errors == []
     assert logs.totals() == (2, 2, 5, 0, 1, 0, 0)
+
+
+def test_a_cursor_conversation_that_gains_a_transcript_gains_its_tools_and_later_turns(logs):
+    bubbles = {"a:1": {"type": 1}, "a:2": {"type": 2, "tokenCount": {"inputTokens": 5}}}
+    inserts = [("INSERT INTO cursorDiskKV VALUES (?, ?)", (f"bubbleId:{k}", json.dumps(v))) for k, v in bubbles.items()]
+    database(logs, ".config/Cursor/User/globalStorage/state.vscdb", "CREATE TABLE cursorDiskKV (key, value)", inserts)
+    logs.collect()
+    turn = [
+        {"role": "user", "message": {"content": [{"type": "text", "text": "Hi"}]}},
+        {"role": "assistant", "message": {"content": [{"type": "tool_use", "name": "Shell", "input": {}}]}},
+    ]
+    for project, turns in (("shop", 1), ("shop", 2), ("moved", 3)):
+        logs.write(f".cursor/projects/{project}/agent-transcripts/a/a.jsonl", turn * turns)
+        logs.collect()
+        assert logs.totals() == (turns, turns, 5, 0, turns, 0, 0)
+
+
+@pytest.mark.parametrize("order", ["database, transcript", "transcript, database", "database transcript"])
+@pytest.mark.parametrize("transcript_has_tokens", [True, False])
+def test_a_qoder_call_in_its_database_and_a_transcript_counts_once(logs, order, transcript_has_tokens):
+    rows = claude_session()
+    for row in rows if not transcript_has_tokens else ():
+        row.get("message", {}).pop("usage", None)
+    insert = "INSERT INTO chat_message VALUES (?, 's1', 'r', 1772359200000, ?)"
+    inserts = [(insert, (out, json.dumps({"prompt_tokens": 100, "completion_tokens": out}))) for out in (30, 7, 1)]
+    for sources in order.split(","):
+        if "transcript" in sources:
+            logs.write(".qoder/projects/shop/s1.jsonl", rows)
+        if "database" in sources:
+            table = "CREATE TABLE chat_message (id, session_id, request_id, gmt_create, token_info)"
+            database(logs, ".config/Qoder/SharedClientCache/cache/db/local.db", table, inserts)
+        logs.collect()
+    assert logs.totals() == (1, 3, 300, 38, 2, 2, 1)
+    assert sum("gen_ai.output.messages" in event for event in logs.events()) == 2
 
 
 def test_qoder_gives_transcripts_and_tokens_that_are_filled_in_later(logs):

@@ -85,7 +85,7 @@ def test_forgetting_takes_only_older_events(store):
 def test_a_newer_or_lost_catalog_is_refused_and_no_file_is_removed(store):
     store.append([event(1)])
     with closing(sqlite3.connect(store.home / "store/catalog.sqlite")) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 99")
     with pytest.raises(StoreError, match="newer heal"):
         rows(store)
     (store.home / "store/catalog.sqlite").unlink()

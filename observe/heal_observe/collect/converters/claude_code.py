@@ -2,15 +2,20 @@
 
 from typing import Any, cast
 
+import msgspec
+from msgspec import Raw, Struct
+
 from heal_observe.collect import edits
 from heal_observe.collect.scribe import Scribe, nanoseconds
-from heal_observe.store.columns import Row
+from heal_observe.store.columns import Row, parse_json, tidied
 
 _NO_ACTIVITY = frozenset(
     {"system", "progress", "attachment", "summary", "file-history-snapshot", "queue-operation", "permission-mode"}
     | {"mode", "last-prompt", "ai-title", "custom-title", "session_meta", "agent-name", "pr-link"}
 )
 _NOT_TYPED = ("<local-command-", "<command-", "<ide_", "<system-reminder>", "<task-notification>", "<bash-")
+SYNTHETIC = "<synthetic>"
+"""The model of a message that no model wrote."""
 _INTERRUPTED = "[Request interrupted"
 _FINISH_REASONS = {
     "tool_use": "tool_calls",
@@ -20,80 +25,150 @@ _FINISH_REASONS = {
 }
 
 
-def convert(row: Row, scribe: Scribe) -> None:
-    kind = row["type"]
+# Only these fields are parsed. Most of a transcript is in others.
+class Block(Struct, gc=False):
+    type: str
+    text: Any = None
+    thinking: Any = None
+    id: Any = None
+    name: Any = None
+    input: Any = None
+    tool_use_id: Any = None
+    content: Any = None
+    is_error: Any = None
+
+
+class Tokens(Struct, gc=False):
+    input_tokens: Any = None
+    output_tokens: Any = None
+    cache_read_input_tokens: Any = None
+    cache_creation_input_tokens: Any = None
+
+
+class Message(Struct, gc=False):
+    id: Any = None
+    model: Any = None
+    content: list[Block] | str | None = None
+    stop_reason: Any = None
+    usage: Tokens | None = None
+
+
+class Outcome(Struct, rename="camel", gc=False):
+    type: Any = None
+    file_path: Any = None
+    content: Raw = Raw()
+    structured_patch: Any = msgspec.UNSET
+
+
+class Record(Struct, rename="camel", gc=False):
+    type: str
+    uuid: Any = None
+    session_id: Any = None
+    agent_id: Any = None
+    timestamp: Any = None
+    cwd: Any = None
+    git_branch: Any = None
+    is_sidechain: Any = None
+    is_meta: Any = None
+    is_compact_summary: Any = None
+    is_api_error_message: Any = None
+    message: Message | str | None = None
+    tool_use_result: Outcome | list[Raw] | str | float | bool | None = None
+
+
+_decode = msgspec.json.Decoder(Record).decode
+_NO_TOKENS = Tokens()
+
+
+def parsed(line: bytes) -> Record:
+    try:
+        return _decode(line)
+    except msgspec.DecodeError:
+        return _decode(tidied(line))
+
+
+def convert(line: bytes, scribe: Scribe) -> None:
+    tell(parsed(line), scribe)
+
+
+def tell(row: Record, scribe: Scribe, key: str | None = None) -> None:
+    """`key` names a model call, in place of its own id."""
+    kind, message = row.type, row.message
     if kind != "assistant" and kind != "user":
         scribe.unknown += kind not in _NO_ACTIVITY
         return
-    child = row.get("agentId") or (scribe.source.name if row.get("isSidechain") else None)
-    scribe.session(row.get("sessionId") or scribe.thread.session or scribe.source.name, child)
+    if not isinstance(message, Message):
+        raise ValueError("a row lacks its message")
+    child = row.agent_id or (scribe.source.name if row.is_sidechain else None)
+    scribe.session(row.session_id or scribe.thread.session or scribe.source.name, child)
     common = scribe.thread.common
-    if row.get("cwd") != common.get("workspace.path") or row.get("gitBranch") != common.get("git.branch"):
-        scribe.describe({"workspace.path": row.get("cwd"), "git.branch": row.get("gitBranch")})
-    content = row["message"].get("content") or ""
-    blocks: list[Row] = [{"type": "text", "text": content}] if isinstance(content, str) else content
-    (_assistant if kind == "assistant" else _user)(row, blocks, scribe)
+    if row.cwd != common.get("workspace.path") or (row.git_branch or None) != common.get("git.branch"):
+        scribe.describe({"workspace.path": row.cwd, "git.branch": row.git_branch})
+    content = message.content or ""
+    blocks = [Block("text", content)] if isinstance(content, str) else content
+    if kind == "user":
+        _user(row, blocks, scribe)
+    elif message.model != SYNTHETIC:
+        _assistant(row, message, blocks, scribe, key)
+    elif row.is_api_error_message:
+        scribe.end_turn(row.uuid, nanoseconds(row.timestamp), "api_error")
 
 
 def text_of(content: Any) -> Any:
     """The text of a tool's output. Pictures are left out."""
     if isinstance(content, list):
-        return "\n".join(block.get("text") or f"[{block.get('type')}]" for block in cast("list[Row]", content))
+        return "\n".join([block.get("text") or f"[{block.get('type')}]" for block in cast("list[Row]", content)])
     return content
 
 
-def _assistant(row: Row, blocks: list[Row], scribe: Scribe) -> None:
-    message, time = row["message"], nanoseconds(row.get("timestamp"))
-    if message.get("model") == "<synthetic>":
-        if row.get("isApiErrorMessage"):
-            scribe.end_turn(row["uuid"], time, "api_error")
-        return
-    key = message.get("id") or row["uuid"]
-    fields = scribe.reply(key, time, message.get("model"))
-    fields["gen_ai.response.id"] = key
-    if usage := message.get("usage"):
-        read, written = usage.get("cache_read_input_tokens") or 0, usage.get("cache_creation_input_tokens") or 0
-        scribe.usage((usage.get("input_tokens") or 0) + read + written, usage.get("output_tokens"), read, written)
-    if reason := message.get("stop_reason"):
-        fields["gen_ai.response.finish_reasons"] = [_FINISH_REASONS.get(reason, reason)]
+def _assistant(row: Record, message: Message, blocks: list[Block], scribe: Scribe, key: str | None) -> None:
+    if not (own_id := message.id or row.uuid):
+        raise ValueError("a response lacks its id")
+    time = nanoseconds(row.timestamp)
+    reply = scribe.reply(key or own_id, time, message.model)
+    reply.id = own_id
+    if (usage := message.usage) is not None and usage != _NO_TOKENS:
+        read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
+        scribe.usage((usage.input_tokens or 0) + read + written, usage.output_tokens, read, written)
+    if reason := message.stop_reason:
+        reply.finish_reasons = [_FINISH_REASONS.get(reason) or reason]
         if reason == "end_turn":
-            fields["gen_ai.turn.end"] = True
+            reply.ends_turn = True
     for block in blocks:
-        kind = block["type"]
+        kind = block.type
         if kind == "tool_use":
-            scribe.call(block["id"], time, block["name"], block.get("input"))
+            scribe.call(block.id, time, block.name, block.input)
         elif kind == "text":
-            scribe.say(block["text"])
+            scribe.say(block.text)
         elif kind == "thinking":
-            scribe.say(block["thinking"], "reasoning")
+            scribe.say(block.thinking, "reasoning")
 
 
-def _user(row: Row, blocks: list[Row], scribe: Scribe) -> None:
-    time, typed = nanoseconds(row.get("timestamp")), list[str]()
+def _user(row: Record, blocks: list[Block], scribe: Scribe) -> None:
+    time = nanoseconds(row.timestamp)
+    typed: list[str] = []
     for block in blocks:
-        if block["type"] == "tool_result":
-            made = _edits(row.get("toolUseResult"))
-            scribe.result(block["tool_use_id"], time, text_of(block.get("content")), block.get("is_error"), made)
-        elif block["type"] == "text" and block["text"] and not block["text"].lstrip().startswith(_NOT_TYPED):
-            typed.append(block["text"])
-    if typed and not row.get("isMeta") and not row.get("isCompactSummary"):
-        key = row.get("uuid") or f"{scribe.thread.session}:{time}"
+        if block.type == "tool_result":
+            made = _edits(row.tool_use_result)
+            scribe.result(block.tool_use_id, time, text_of(block.content), block.is_error, made)
+        elif block.type == "text" and block.text and not block.text.lstrip().startswith(_NOT_TYPED):
+            typed.append(block.text)
+    if typed and not row.is_meta and not row.is_compact_summary:
+        key = row.uuid or f"{scribe.thread.session}:{time}"
         if typed[0].startswith(_INTERRUPTED):
             scribe.end_turn(key, time, "cancelled")
         else:
             scribe.prompt(key, time, "\n".join(typed))
 
 
-def _edits(outcome: Any) -> list[Row]:
-    if not isinstance(outcome, dict) or "structuredPatch" not in outcome:
+def _edits(outcome: object) -> list[Row]:
+    if not isinstance(outcome, Outcome) or outcome.structured_patch is msgspec.UNSET or outcome.file_path is None:
         return []
-    facts = cast("Row", outcome)
     try:
-        if facts.get("type") == "create":
-            return [edits.written(facts["filePath"], [(1, edits.lines_of(facts["content"]))])]
-        runs = (
-            run for hunk in facts["structuredPatch"] for run in edits.added_in_hunk(hunk["newStart"], hunk["lines"])
-        )
-        return [edits.written(facts["filePath"], runs)]
-    except (KeyError, TypeError):  # The result counts, even if its lines cannot be told.
+        if outcome.type == "create":
+            return [edits.written(outcome.file_path, [(1, edits.lines_of(parse_json(bytes(outcome.content))))])]
+        hunks = outcome.structured_patch
+        runs = (run for hunk in hunks for run in edits.added_in_hunk(hunk["newStart"], hunk["lines"]))
+        return [edits.written(outcome.file_path, runs)]
+    except (KeyError, TypeError, ValueError):  # The result counts, even if its lines cannot be told.
         return []

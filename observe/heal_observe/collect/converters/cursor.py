@@ -46,7 +46,7 @@ def convert_hook(hook: Row, scribe: Scribe) -> None:
             runs = [
                 (e["range"]["start_line_number"], edits.lines_of(e["new_string"])) for e in changes if e.get("range")
             ]
-            scribe.note(key, time, {"heal.edits": [edits.written(hook["file_path"], runs)]})
+            scribe.note(key, time, [edits.written(hook["file_path"], runs)])
         case "stop":
             if hook.get("input_tokens") and notes.get("counted") != hook.get("generation_id", ""):
                 _reply(hook, key, time, scribe)
@@ -66,13 +66,21 @@ def convert_transcript(row: Row, scribe: Scribe) -> None:
     notes = scribe.thread.notes
     notes["row"] = notes.get("row", 0) + 1
     key = f"{name}:{notes['row']}:{fingerprint(row)}"
+    if notes["row"] == 1:
+        _note_what_the_database_told(name, key, scribe)
     if row.get("type") == "turn_ended":
         scribe.end_turn(key, None, None if row["status"] == "success" else row["status"])
         return
     if row["role"] == "assistant":
-        scribe.reply(key, None, row.get("model"))
+        if scribe.thread.turn <= notes["told_turns"] and notes["told_replies"]:
+            notes["told_replies"] -= 1
+        else:
+            scribe.reply(key, None, row.get("model"))
     for number, block in enumerate(row["message"]["content"]):
         match block["type"]:
+            case "text" if row["role"] == "user" and scribe.thread.turn < notes["told_turns"]:
+                scribe.close_reply()
+                scribe.next_turn()
             case "text" if row["role"] == "user":
                 query = re.search(r"(?s)<user_query>(.*)</user_query>", block["text"])
                 scribe.prompt(key, None, (query[1] if query else block["text"]).strip())
@@ -106,6 +114,15 @@ def convert_bubble(row: Row, scribe: Scribe) -> None:
         scribe.usage(tokens.get("inputTokens"), tokens.get("outputTokens"))
 
 
+def _note_what_the_database_told(conversation: str, first_key: str, scribe: Scribe) -> None:
+    """Of a conversation that was collected before it had a transcript, those turns gain only their tool calls."""
+    ids = scribe.told().get(conversation, ())
+    if any(each.startswith(scribe.digest(first_key)) for each in ids):  # They are this transcript's own.
+        ids = ()
+    turns = sum(each.endswith("-prompt") for each in ids)
+    scribe.thread.notes |= {"told_turns": turns, "told_replies": len(ids) - turns}
+
+
 @lru_cache(maxsize=1)
 def _better_sources(scribe: Scribe) -> dict[str, Kind]:
     sources = [source for kind in (Kind.LINES, Kind.HOOKS) for source in scribe.relatives if source.input.kind is kind]
@@ -114,7 +131,7 @@ def _better_sources(scribe: Scribe) -> dict[str, Kind]:
 
 def _reply(hook: Row, key: str, time: Time, scribe: Scribe, anew: bool = False) -> None:
     current = scribe.thread.reply
-    scribe.reply(current["key"] if current and not anew else key, time, hook.get("model"))
+    scribe.reply(current.key if current and not anew else key, time, hook.get("model"))
 
 
 def _usage(hook: Row, scribe: Scribe) -> None:

@@ -4,6 +4,7 @@
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS segments (name TEXT PRIMARY KEY, size INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS checkpoints (reader TEXT, source TEXT, stamp TEXT, state BLOB, PRIMARY KEY (reader, source));
+CREATE TABLE IF NOT EXISTS counts (reader TEXT PRIMARY KEY, events INTEGER NOT NULL, unknown INTEGER NOT NULL);
 CREATE INDEX IF NOT EXISTS stamps ON checkpoints (reader, source, stamp);
 PRAGMA user_version = $version;
 COMMIT;
@@ -25,3 +26,10 @@ SELECT state FROM checkpoints WHERE reader = ? AND source = ?
 
 -- name: save
 INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)
+
+-- name: count
+INSERT INTO counts VALUES (?, ?, ?)
+ON CONFLICT (reader) DO UPDATE SET events = events + excluded.events, unknown = unknown + excluded.unknown
+
+-- name: counts
+SELECT reader, events, unknown FROM counts

@@ -3,6 +3,16 @@
 -- name: staged
 SELECT * FROM read_json($path, format = 'newline_delimited', columns = $columns, maximum_object_size = $longest)
 
+-- name: entries
+SELECT $names FROM ($entries) LEFT JOIN ($contexts) USING (context)
+
+-- name: both
+($first) UNION ALL BY NAME ($second)
+
+-- name: current
+SELECT * FROM ($rows)
+WHERE concat("event.id", ' ', coalesce("heal.revision", 0)) NOT IN (SELECT unnest(CAST($outdated::JSON AS VARCHAR[])))
+
 -- name: stored
 SELECT * FROM read_parquet($files, union_by_name = true, hive_partitioning = false)
 
@@ -24,7 +34,7 @@ SELECT * FROM ($rows) WHERE time_unix_nano >= $time
 SELECT filename, count(*) FROM read_parquet($files, hive_partitioning = false) WHERE time_unix_nano < $time GROUP BY 1
 
 -- name: empty
-SELECT $nulls LIMIT 0
+SELECT $nulls WHERE false
 
 -- name: unstored
 CREATE TEMP TABLE unstored AS SELECT * FROM ($staged) ANTI JOIN ($stored) USING ("event.id")
@@ -46,6 +56,14 @@ SET lock_configuration = true
 -- name: edits
 SELECT "event.id", "time", "gen_ai.agent.type", "gen_ai.session.id", "gen_ai.request.model", "workspace.path", "heal.edits"
 FROM log WHERE "heal.edits" IS NOT NULL AND list_contains($agents, "gen_ai.agent.type") ORDER BY time_unix_nano
+
+-- name: told
+SELECT "gen_ai.session.id", list("event.id") FROM log
+WHERE "gen_ai.agent.type" = $agent AND ("event.name" = 'llm.response' OR "gen_ai.turn.start") GROUP BY 1
+
+-- name: unpacked
+SELECT encode(coalesce(json::VARCHAR, '?'))
+FROM read_ndjson_objects($path, compression = 'zstd', ignore_errors = true, maximum_object_size = $longest)
 
 -- name: as_json
 SELECT to_json(heal_answer) FROM heal_answer
