@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 SUBSTITUTED = "$(…)"
 """Stands in a word for the output of a command or process substitution."""
-_HOST = re.compile(r"(?:[a-zA-Z][\w+.-]*://)?(?:[^/?#]*@)?(\[[^\]]*\]|[^/?#:\s]*)")
+_HOST = re.compile(r"(?:[a-zA-Z][\w+.-]*://)?(?:[^/?#]*@)?(?:\[([\da-fA-F:.]+)\]|([^/?#:\s]*))")
 
 
 class Redirect(NamedTuple):
@@ -56,4 +56,4 @@ def resolve(path: str, directory: str = "") -> str:
 def host_of(url: str) -> str:
     """Of a URL, or of `user@host:path`."""
     found = _HOST.match(url)
-    return found[1].strip("[]").rstrip(".").lower() if found else ""
+    return (found[1] or found[2]).rstrip(".").lower() if found else ""

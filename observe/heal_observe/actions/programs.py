@@ -22,6 +22,7 @@ _REMOTE = re.compile(r"[a-z][\w+.-]*://|[\w.$-]+@[\w.$-]+:|[\w.-]{2,}:")
 _ADDRESS = re.compile(
     r"(?i)(?:tcp[46]?|udp[46]?|openssl)(?:-connect)?:(?!//)(.+)|([a-z][\w+.-]*://.+|[\w.-]+@[\w.-]+:.*)"
 )
+_URL_LIKE = re.compile(r"[.:$/]|^localhost$")
 _ATTACHED = re.compile(r"(?:[\w.\[\]-]*=?@|[\w.-]+=<)([^;]+)")
 
 
@@ -42,11 +43,15 @@ class Program:
     url_options: frozenset[str] = frozenset()
     attach: frozenset[str] = frozenset()
     contacts: str = ""
+    archive: frozenset[str] = frozenset()
+    saves: frozenset[str] = frozenset()
     whole_options: bool = False
 
     def split(self, words: Sequence[str]) -> tuple[Options, list[str]]:
         """Options and operands. A program that runs another leaves that one's options among the operands."""
         own = self.wraps if self.wraps is not None else 0 if self.shell or self.module else self.evaluates
+        if self.archive and words and words[0].isalpha():  # `tar czf` does without the dash.
+            words = [f"-{words[0]}", *words[1:]]
         options, operands, rest = Options(), list[str](), iter(words)
         for word in rest:
             if word == "--":
@@ -71,8 +76,12 @@ class Program:
         """The files read, the files written, and the addresses contacted."""
         names = {name for name, _ in options}
         files = ["", *operands] if names & self.instead else operands
+        if self.in_place and operands[:1] == [""]:  # BSD's `sed -i ''`
+            files = files[1:]
         reads, writes = files[_SLICES[self.reads]], files[_SLICES[self.writes]]
-        if self.contacts != "remote":
+        if self.contacts == "all":
+            urls = [word for word in operands if _URL_LIKE.search(word)]
+        elif self.contacts != "remote":
             urls = operands[_SLICES[self.contacts]]
         elif self.reads:
             urls = [word for word in operands if _REMOTE.match(word)]
@@ -86,10 +95,14 @@ class Program:
                 reads.append(value)
             elif name in self.write_options:
                 writes.append(value)
+            elif name in self.archive:
+                (writes if names & {"-c", "--create"} else reads).append(value)
             elif name in self.url_options:
                 urls.append(value)
             elif name in self.attach and (attached := _ATTACHED.match(value)):
                 reads.append(attached[1])
+        if names & self.saves or ("always" in self.saves and not writes):
+            writes += [url.partition("?")[0].rpartition("/")[2] for url in urls]
         reads += [url.removeprefix("file://") for url in urls if url.startswith("file://")]
         return reads, writes, [url for url in urls if url and not url.startswith(("file://", "/"))]
 
@@ -118,7 +131,7 @@ def programs() -> dict[str, Program]:
         names = [name, *table.pop("also", ())]
         fields: dict[str, Any] = table | {key: frozenset(table.get(key, "").split()) for key in lists}
         # A shell's `-c` takes no value: the script is its first operand.
-        valued = lists - {"instead", "in_place"} - ({"script"} if fields.get("shell") else set[str]())
+        valued = lists - {"instead", "in_place", "saves"} - ({"script"} if fields.get("shell") else set[str]())
         fields["values"] = frozenset[str]().union(*(fields[key] for key in valued))
         known |= dict.fromkeys(names, Program(**fields))
     return known
