@@ -16,3 +16,9 @@ def reply(configuration: Configuration, thread: Thread, reply_to: Mapping[str, s
     if thread.channel != Channel.API:  # whose callers ask for the thread's progress
         platform = import_module(f"heal.service.channels.{thread.channel}")
         platform.reply(configuration, thread, reply_to, answer)
+
+
+def seconds_in(headers: Mapping[str, str], name: str) -> float | None:
+    """The wait that a platform asks for."""
+    value = next((value for key, value in headers.items() if key.lower() == name.lower()), "")
+    return float(value) if value.isdecimal() else None
