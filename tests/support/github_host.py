@@ -1,20 +1,50 @@
 """A stand-in for GitHub. Requests, replies and events are checked by the models of its OpenAPI description."""
 
+import hmac
 import inspect
+import itertools
 import json
+import uuid
+from datetime import UTC, datetime, timedelta
 
 from githubkit import GitHub
 from githubkit_schemas.latest import models
 
 from support.api_shapes import check, shaped
-from support.forges import REPOSITORY, WRITE_TOKEN, Host
+from support.chats import Mention, Reply
+from support.forges import REPOSITORY, WRITE_TOKEN, Comment, Host
 
 LONGEST_BODY = 65_536
+WEBHOOK_SECRET = "github-webhook-secret"
 _CLIENT = GitHub()
 
 
+def ago(seconds):
+    return (datetime.now(UTC) - timedelta(seconds=seconds)).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
 class GitHubHost(Host):
+    """As a channel it has what `support.chats` lists. A thread is the number of an issue or a pull request."""
+
     has_drafts = True
+    person, stranger = "member", "stranger"
+
+    def __init__(self, folder, source):
+        super().__init__(folder, source)
+        self.commit_comments, self.token_requests, self.numbers = [], [], itertools.count(1001)
+
+    @property
+    def secrets(self):
+        """TENANT_GITHUB_TOKEN is for a tenant's `github.token-env`."""
+        return {"GITHUB_WEBHOOK_SECRET": WEBHOOK_SECRET, "TENANT_GITHUB_TOKEN": WRITE_TOKEN}
+
+    @property
+    def table(self):
+        return {"url": self.url, "api": f"{self.url}/api/v3", "webhook-secret-env": "GITHUB_WEBHOOK_SECRET"}
+
+    @property
+    def replies(self):
+        return [Reply(each.request, each.body, {}) for each in (*self.comments, *self.commit_comments) if each.by_heal]
 
     @property
     def origin(self):
@@ -32,6 +62,8 @@ class GitHubHost(Host):
             rf"GET {repository}/issues/(\d+)/comments": self._list_comments,
             rf"POST {repository}/issues/(\d+)/comments": self._create_comment,
             rf"PATCH {repository}/issues/comments/(\d+)": self._update_comment,
+            rf"GET {repository}/commits/(\w+)/comments": self._list_commit_comments,
+            rf"POST {repository}/commits/(\w+)/comments": self._create_commit_comment,
         }
 
     def variables(self, token=WRITE_TOKEN, event="pull_request", branch="feature"):
@@ -63,6 +95,50 @@ class GitHubHost(Host):
             "GITHUB_OUTPUT": str(self.folder / "output"),
             "GITHUB_TOKEN": token,
         }
+
+    def mention(self, words, thread=None, person=person, secret=WEBHOOK_SECRET, age=0, issue=(), **comment):
+        """A comment on a new issue, or on `thread`. The numbers of `requests` are pull requests."""
+        number, user = thread or next(self.numbers), {"login": person, "type": "User"}
+        topic = {"number": number, "title": "Totals are wrong", "body": "See the cart.", **dict(issue)}
+        topic |= {"pull_request": {"url": self.url}} if number <= len(self.requests) else {}
+        comment = {"id": next(self.numbers), "body": f"@heal {words}", "user": user, "updated_at": ago(age)} | comment
+        fields = {"issue": topic, "comment": comment, "sender": comment["user"]}
+        return self.event(models.WebhookIssueCommentCreated, secret, number, **fields)
+
+    def failed_run(self, branch="feature", pull=None, person=person, age=0, **run):
+        own, user = {"id": 1}, {"login": person}
+        ends = {"head": {"ref": branch, "repo": own}, "base": {"ref": "main", "repo": own}}
+        ends = {name: end | {"sha": "0", "repo": own | {"name": "shop", "url": self.url}} for name, end in ends.items()}
+        pulls = [{"id": pull, "number": pull, "url": self.url, **ends}] if pull else []
+        usual = {"name": "CI", "event": "pull_request" if pull else "push", "conclusion": "failure"}
+        usual |= {"head_branch": branch, "head_sha": self.branches.get(branch, self.head), "head_repository": own}
+        usual |= {"actor": user, "triggering_actor": user, "updated_at": ago(age), "pull_requests": pulls}
+        run = usual | run
+        return self.event(models.WebhookWorkflowRunCompleted, thread=pull or run["head_sha"], workflow_run=run)
+
+    def event(self, model, secret=WEBHOOK_SECRET, thread="", **fields):
+        payload = shaped(model, **{"repository": {"id": 1, "full_name": REPOSITORY}} | fields)
+        return self.signed(json.dumps(payload).encode(), secret, thread)
+
+    def signed(self, body, secret=WEBHOOK_SECRET, thread=""):
+        signature = hmac.new(secret.encode(), body, "sha256").hexdigest()
+        headers = {"X-Hub-Signature-256": f"sha256={signature}", "X-GitHub-Delivery": str(uuid.uuid4())}
+        return Mention("/webhooks/github", headers, body, thread)
+
+    def answer(self, method, path, query, body, token):
+        if not path.startswith("/api/v3/app/installations/"):
+            return super().answer(method, path, query, body, token)
+        check(models.AppInstallationsInstallationIdAccessTokensPostBody, body)
+        self.token_requests.append((path, token, body))
+        return 201, shaped(models.InstallationToken, token=WRITE_TOKEN), {}
+
+    def _list_commit_comments(self, commit, path, query, body):
+        return self.page([each for each in self.commit_comments if each.request == commit], self._comment, path, query)
+
+    def _create_commit_comment(self, commit, body, **_):
+        check(models.ReposOwnerRepoCommitsCommitShaCommentsPostBody, body)
+        self.commit_comments.append(Comment(len(self.commit_comments) + 1, commit, body["body"]))
+        return 201, self._comment(self.commit_comments[-1]), {}
 
     def _list_pulls(self, path, query, body):
         assert set(query) <= set(inspect.signature(_CLIENT.rest.pulls.list).parameters)

@@ -19,6 +19,12 @@ def github_token(configuration: Configuration, tenant: str, repository: str) -> 
         raise HealError(f"tenants.{tenant}.github needs token-env or installation")
     app = AppAuthStrategy(github.app_id, github.private_key_env.read())
     client = GitHub(app, base_url=github.api, timeout=REQUEST_SECONDS, http_cache=False, auto_retry=False)
+    try:
+        app.get_auth_flow(client).get_jwt()  # pyright: ignore[reportAttributeAccessIssue, reportUnknownMemberType]
+    except RuntimeError:
+        raise HealError("a GitHub App needs PyJWT: install githubkit[auth-app]") from None
+    except Exception:  # githubkit would report it as a failure of the network, which is worth a retry.
+        raise HealError(f"{github.private_key_env.root} must hold the App's private key, as PEM") from None
     with _explained():
         scope = [repository.partition("/")[2]]
         made = client.rest.apps.create_installation_access_token(own.github.installation, repositories=scope)

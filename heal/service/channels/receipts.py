@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import time
+import traceback
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -63,7 +64,8 @@ class Tally:
         except (Unavailable, TimeoutError):
             receipt = Receipt(Outcome.UNAVAILABLE, "heal's queue does not answer. Try again.")
         except Exception as error:
-            _log.error("A delivery from %s met a bug in heal: %s", channel, type(error).__name__)
+            where = "".join(traceback.format_tb(error.__traceback__))
+            _log.error("A delivery from %s met a bug in heal: %s\n%s", channel, type(error).__name__, where)
             receipt = Receipt(Outcome.FAILED)
         self._deliveries.labels(channel, receipt.outcome.label).inc()
         self._seconds.labels(channel).observe(time.perf_counter() - start)
