@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated
 
+from msgspec import structs
 from pydantic import BaseModel, Field, StrictInt, ValidationError
 
 from heal.agent.models.chat import ContextOverflow, Message, Model, ModelUnavailable, Request
@@ -71,7 +72,7 @@ def _reworded(steps: Sequence[Step], task: Step, model: Model) -> Iterator[Step]
             wording = _Wording.model_validate(found)
             title, summary = _safe(wording.title, 30), _safe(wording.summary, 60)
             if len(title.split()) in TITLE_WORDS and summary:
-                yield replace(asked[wording.id], title=title, summary=summary)
+                yield structs.replace(asked[wording.id], title=title, summary=summary)
 
 
 def _scores(analysis: Analysis, model: Model) -> Scores | None:

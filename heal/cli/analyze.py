@@ -46,7 +46,9 @@ def analyze(context: click.Context, name: str, wanted: str | None, editor: str |
         gc.enable()
         found = comment_on(found, open_model(editor, api_base, _note), _note)
     if context.obj.json:
-        sys.stdout.buffer.write(b"[" + b",\n".join(map(orjson.dumps, found.as_json())) + b"]\n")
+        for step in found.as_json():
+            sys.stdout.buffer.write((b",\n" if step["id"] > 1 else b"[") + orjson.dumps(step))
+        sys.stdout.buffer.write(b"]\n")
     else:
         width = shutil.get_terminal_size((160, 0)).columns
         click.echo("\n".join(terminal.lines(found, width, partial(_paint, sys.stdout.isatty()))))

@@ -65,7 +65,7 @@ def as_claude_rows(trajectory, name="s1", start=0, **more):
 
 def check_dag(steps, turns):
     """`steps` is what --json prints."""
-    steps = json.loads(json.dumps(steps))
+    steps = json.loads(json.dumps(list(steps)))
     assert [step["id"] for step in steps] == list(range(1, len(steps) + 1))
     assert [n for step in steps for n in range(step["start_turn"], step["end_turn"] + 1)] == list(range(1, turns + 1))
     assert steps[0]["parent_ids"] == [-1]

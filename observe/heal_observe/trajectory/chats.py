@@ -8,6 +8,7 @@ from typing import Any
 
 from heal_observe.collect.scribe import MALFORMED
 from heal_observe.store.columns import Row, parse_json
+from heal_observe.trajectory.phrases import phrase
 from heal_observe.trajectory.secrecy import Veil
 from heal_observe.trajectory.stored import chosen, listed
 from heal_observe.trajectory.turns import Call, Role, Trajectory, TrajectoryError, Turn, as_text
@@ -37,9 +38,9 @@ def load_chat(path: Path, session: str | None, veil: Veil) -> Trajectory | None:
         chat = _chat(next(_lines(path, starts[name]))[1]) or {}
     trajectory = Trajectory(name, "long-insight", _turns(chat["messages"], path, veil))
     if len(names) > 1 and not session:
-        trajectory.notes.append(f"This is the last of {len(names):,} sessions. --session takes {listed(names)}")
+        trajectory.notes.append(phrase("note.several", n=len(names), sessions=listed(names)))
     if damaged:
-        trajectory.notes.append(f"Unknown or damaged records that were skipped: {damaged:,}.")
+        trajectory.notes.append(phrase("note.skipped", n=damaged))
     return trajectory
 
 
@@ -67,7 +68,7 @@ def _turns(messages: list[Row], path: Path, veil: Veil) -> list[Turn]:
     messages.reverse()
     while messages:  # Emptied on the way, so that its text is not held twice.
         try:
-            turns.append(_turn(veil.value(messages.pop()), waiting))
+            turns.append(_turn(veil.sieve.mask(messages.pop()), waiting))
         except MALFORMED:
             raise TrajectoryError(f"{path}: message {len(turns) + 1} needs a role, and text or blocks") from None
     return turns

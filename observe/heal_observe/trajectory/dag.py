@@ -1,8 +1,13 @@
 """What an analysis gives: steps in Long-Insight's shape, with heal's additions, and the waste among them."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 ROOT = (-1,)
 TITLE_WORDS = range(5, 16)
@@ -50,8 +55,7 @@ class Waste:
         return sum(self.steps.values())
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(Struct, frozen=True, gc=False):
     id: int
     type: StepType
     title: str
@@ -106,14 +110,13 @@ class Analysis:
     def wasted(self) -> int:
         return sum(waste.tokens for waste in self.waste)
 
-    def as_json(self) -> list[dict[str, Any]]:
-        rows: list[dict[str, Any]] = [
-            {name: getattr(step, name) for name in Step.__slots__} | {"fan_in": step.fan_in, "waste": []}
-            for step in self.steps
-        ]
+    def as_json(self) -> Iterator[dict[str, Any]]:
+        """The items of Long-Insight's array. What is said of the whole session is on the root."""
+        wasted = defaultdict[int, list[dict[str, Any]]](list)
         for number, waste in enumerate(self.waste, 1):
             for step, tokens in waste.steps.items():
-                found = {"finding": number, "kind": waste.kind, "tokens": tokens, "reason": waste.reason}
-                rows[step - 1]["waste"].append(found)
-        rows[0] |= {"tokens_estimated": self.estimated, **(vars(self.scores) if self.scores else {})}
-        return rows
+                wasted[step].append({"finding": number, "kind": waste.kind, "tokens": tokens, "reason": waste.reason})
+        whole = {"tokens_estimated": self.estimated, **(vars(self.scores) if self.scores else {})}
+        for step in self.steps:
+            row = asdict(step) | {"fan_in": step.fan_in, "waste": wasted.get(step.id, [])}
+            yield row | whole if step.id == 1 else row

@@ -5,7 +5,6 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +51,8 @@ _COMMANDS, _TOOLS = (
 _PROSE, _CODE, _REPRODUCTION, _TEST = (
     re.compile(str(_TABLE["files"][name])) for name in ("prose", "code", "reproduction", "test")
 )
-_BY_KIND = {Kind.FETCH: Act.BROWSE, Kind.SHELL: Act.OPAQUE}
+_PROGRAMS = frozenset(words[0] for words in _COMMANDS)
+_BY_KIND = {kind: Act({"fetch": "browse", "shell": "opaque"}.get(kind, kind)) for kind in Kind}
 _SUBJECTS = ("pattern", "glob_pattern", "query", "url", "description", "subject", "summary", "skill", "explanation")
 _CREATING = frozenset({"write", "write_file", "create", "create_file"})
 _ADDED = re.compile(r"(?m)^(?:\+(?!\+\+)|edit(?: \d+:\d+)?\n) *(\S.*)")
@@ -123,7 +123,7 @@ def deed_of(call: Call) -> Deed:
 
 
 def _of_tool(call: Call, name: str, action: Action, given: dict[str, Any]) -> Deed:
-    act = _TOOLS.get((name,)) or _BY_KIND.get(action.kind) or Act(action.kind.value)
+    act = _TOOLS.get((name,)) or _BY_KIND[action.kind]
     if act is Act.OPAQUE and (code := given.get("code") or (name == "python" and given.get("input"))):
         return Deed(call, Act.RUN, as_text(code))
     if given.get("command") == "undo_edit":
@@ -132,6 +132,8 @@ def _of_tool(call: Call, name: str, action: Action, given: dict[str, Any]) -> De
         return Deed(call, act, removed=action.writes)
     if act is Act.TEST:
         return Deed(call, act, f"{name} {as_text(given.get('input'))}".strip())
+    if act is Act.READ or act is Act.EDIT:
+        return Deed(call, act, "", action.reads, action.writes)
     subject = next((text for key in _SUBJECTS if isinstance(text := given.get(key), str) and text), "")
     if act is Act.SEARCH and not subject:  # SWE-agent's and heal's tools take a line of text.
         line = as_text(given.get("command")).partition(" ")[2].strip()
@@ -142,7 +144,7 @@ def _of_tool(call: Call, name: str, action: Action, given: dict[str, Any]) -> De
         subject = f"{call.name} {subject}"
     elif act is Act.LIST:
         subject = "".join(action.reads) or "."
-    return Deed(call, act, subject, action.reads if act is Act.READ else (), action.writes)
+    return Deed(call, act, subject)
 
 
 def _of_script(call: Call, action: Action) -> Deed:
@@ -160,8 +162,7 @@ def _of_script(call: Call, action: Action) -> Deed:
         if RANKS[act] < RANKS[deed.act] or (act is deed.act is Act.OTHER and deed.subject is action.script):
             deed.act, deed.subject = act, _subject(command, act)
     # A script that edits and then checks is known by how the check went.
-    checks = (command for command in action.commands if _act_of(command) in CHECKS)
-    if deed.act is Act.EDIT and (check := next(checks, None)):
+    if deed.act is Act.EDIT and (check := next((each for each in action.commands if _act_of(each) in CHECKS), None)):
         deed.act, deed.subject = _act_of(check), _subject(check, Act.TEST)
     if deed.act is Act.TEST:
         deed.read = [word.partition("::")[0] for word in deed.subject.split()[1:] if is_code(word.partition("::")[0])]
@@ -171,7 +172,7 @@ def _of_script(call: Call, action: Action) -> Deed:
 
 def _act_of(command: Command) -> Act:
     program, operands = command.program, command.operands
-    act = _named(program, *(word.partition(":")[0] for word in operands[:2]))
+    act = _named(program, operands) if program in _PROGRAMS else None
     if program == "git" and operands and _takes_back(operands[0], command.arguments, operands[1:]):
         return Act.UNDO
     if act is Act.UNDO and "--staged" in command.arguments:
@@ -197,8 +198,8 @@ def _saves_output(command: Command) -> bool:
     )
 
 
-@lru_cache(maxsize=4096)
-def _named(*words: str) -> Act | None:
+def _named(program: str, operands: Sequence[str]) -> Act | None:
+    words = (program, *[word.partition(":")[0] for word in operands[:2]])  # As in `npm run test:unit`.
     return _COMMANDS.get(words) or _COMMANDS.get(words[:2]) or _COMMANDS.get(words[:1])
 
 

@@ -9,10 +9,10 @@ from heal_observe.collect.reading import Reader
 from heal_observe.collect.sources import Source, below, installed
 from heal_observe.collect.tally import Tally
 from heal_observe.store import Store
-from heal_observe.trajectory.assembly import assemble
 from heal_observe.trajectory.chats import load_chat
+from heal_observe.trajectory.phrases import phrase
 from heal_observe.trajectory.secrecy import Veil
-from heal_observe.trajectory.stored import chosen, listed, records_of, sessions_in
+from heal_observe.trajectory.stored import chosen, listed, sessions_in, trajectory_of
 from heal_observe.trajectory.turns import Trajectory, TrajectoryError
 
 _HEAD = 1 << 16
@@ -34,13 +34,11 @@ def load_file(path: Path, session: str | None = None) -> Trajectory:
         with store.connect() as db:
             if not (sessions := sessions_in(db)):
                 raise TrajectoryError(f"{path} has no messages")
-            name = chosen(sessions, session) if session else sessions[0]
-            records = records_of(db, [name])[name]
-    trajectory = assemble(records, veil)
+            trajectory = trajectory_of(db, chosen(sessions, session) if session else sessions[0], veil)
     if len(sessions) > 1 and not session:
-        trajectory.notes.append(f"This is the last of {len(sessions):,} sessions. --session takes {listed(sessions)}")
+        trajectory.notes.append(phrase("note.several", n=len(sessions), sessions=listed(sessions)))
     if tally.unknown:
-        trajectory.notes.append(f"Unknown or damaged records that were skipped: {tally.unknown:,}.")
+        trajectory.notes.append(phrase("note.skipped", n=tally.unknown))
     return trajectory
 
 

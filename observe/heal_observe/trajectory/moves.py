@@ -1,6 +1,6 @@
 """Groups turns twice: into moves, each a message with the results that it got, and into steps that serve one end."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from heal_observe.trajectory.deeds import RANKS, Act, Deed, deed_of, is_prose
@@ -56,7 +56,7 @@ class Draft:
 
 def moves_of(turns: Sequence[Turn]) -> list[Move]:
     moves, awaited, latest = list[Move](), set[Call](), dict[str, Deed]()
-    known = {call for turn in turns for call in turn.calls}
+    known = set[Call]()
     for index, turn in enumerate(turns):
         if turn.role is Role.TOOL:
             is_own = not awaited.isdisjoint(turn.answers) or known.isdisjoint(turn.answers)
@@ -68,8 +68,9 @@ def moves_of(turns: Sequence[Turn]) -> list[Move]:
         elif turn.role is Role.CHECK and any(call.output is not None for call in awaited):
             moves[-1].last = index  # heal ran it for the model's tool.
         elif turn.calls:
-            deeds = list(_deeds(turn, latest))
-            act = min((deed.act for deed in deeds), key=RANKS.__getitem__)
+            deeds = [_deed(call, turn.thread, latest) for call in turn.calls]
+            act = deeds[0].act if len(deeds) == 1 else min((deed.act for deed in deeds), key=RANKS.__getitem__)
+            known.update(turn.calls)
             moves.append(Move(act, index, index, turn.thread, deeds, turn.role is Role.CHECK))
             awaited = set(turn.calls).difference(turn.answers)
         else:
@@ -79,14 +80,12 @@ def moves_of(turns: Sequence[Turn]) -> list[Move]:
     return moves
 
 
-def _deeds(turn: Turn, latest: dict[str, Deed]) -> Iterator[Deed]:
-    for call in turn.calls:
-        deed = deed_of(call)
-        if deed.act is not Act.WAIT:
-            latest[turn.thread] = deed
-        elif (running := latest.get(turn.thread)) and running.unfinished:
-            running.finish(call)
-        yield deed
+def _deed(call: Call, thread: str, latest: dict[str, Deed]) -> Deed:
+    if (deed := deed_of(call)).act is not Act.WAIT:
+        latest[thread] = deed
+    elif (running := latest.get(thread)) and running.unfinished:
+        running.finish(call)
+    return deed
 
 
 def drafts_of(moves: Sequence[Move], turns: Sequence[Turn]) -> list[Draft]:

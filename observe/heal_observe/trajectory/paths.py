@@ -38,7 +38,8 @@ class Files(Generic[Note]):
 def paths_in(output: str) -> set[str]:
     """Of a long output, only those near its ends."""
     half = _LONGEST_LISTING // 2
-    return set(_PATH.findall(output if len(output) <= _LONGEST_LISTING else f"{output[:half]}\n{output[-half:]}"))
+    ends = output if len(output) <= _LONGEST_LISTING else f"{output[:half]}\n{output[-half:]}"
+    return set(_PATH.findall(" ".join([word for word in ends.split() if "." in word])))
 
 
 def file_name(path: str) -> str:

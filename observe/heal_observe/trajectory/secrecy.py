@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-import orjson
-
 from heal_observe.collect.sieve import Sieve
 from heal_observe.configuration import Configuration
 from heal_observe.policy import Policy
@@ -26,12 +24,8 @@ class Veil:
         self.name = cache(self.text)
         """For the few texts that come again and again."""
 
-    def parse(self, text: str) -> Any:
-        encoded = text.encode()
+    def parse(self, encoded: bytes) -> Any:
         return self.sieve.mask(parse_json(encoded)) if self.sieve.suspects(encoded) else parse_json(encoded)
-
-    def value(self, value: Any) -> Any:
-        return self.sieve.mask(value) if self.sieve.suspects(orjson.dumps(value)) else value
 
     def text(self, text: str | None) -> str:
         return self.sieve.mask(text) if text else ""

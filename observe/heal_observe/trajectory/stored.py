@@ -1,7 +1,8 @@
 """Loads trajectories from the event store."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING
@@ -21,9 +22,13 @@ _MOST_NAMED = 5
 def load_session(store: Store, name: str) -> Trajectory:
     """`name` is a session's id, or a start that only one has."""
     with store.connect() as db:
-        session = chosen(sessions_in(db, name), name)
-        records = records_of(db, [session])[session]
-    return assemble(records, Veil())
+        return trajectory_of(db, chosen(sessions_in(db, name), name), Veil())
+
+
+def trajectory_of(db: "DuckDBPyConnection", session: str, veil: Veil) -> Trajectory:
+    for _, trajectory in trajectories(db, [session], veil):
+        return trajectory
+    raise TrajectoryError(f"the session {session} has no messages")
 
 
 def sessions_in(db: "DuckDBPyConnection", prefix: str = "") -> list[str]:
@@ -31,16 +36,13 @@ def sessions_in(db: "DuckDBPyConnection", prefix: str = "") -> list[str]:
     return [session for (session,) in db.execute(sql("sessions", prefix=literal(prefix))).fetchall()]
 
 
-def records_of(db: "DuckDBPyConnection", sessions: Sequence[str]) -> dict[str, list[Record]]:
+def trajectories(db: "DuckDBPyConnection", sessions: Sequence[str], veil: Veil) -> Iterator[tuple[str, Trajectory]]:
+    """Those of the sessions that have messages, one at a time, each with its id."""
     db.execute(sql("records", sessions=", ".join(map(literal, sessions))))
-    records, share = defaultdict[str, list[Record]](list), dict[object, object]().setdefault
-    while rows := db.fetchmany(2048):
-        for row in rows:  # Most of a row's texts are those of its neighbours, and need be held only once.
-            labels = row[3:9]
-            records[row[0]].append(
-                Record._make((share(row[0], row[0]), *row[1:3], *map(share, labels, labels), *row[9:]))
-            )
-    return records
+    rows = itertools.chain.from_iterable(iter(lambda: db.fetchmany(2048), []))
+    for session, records in itertools.groupby(map(Record._make, rows), attrgetter("session")):
+        if trajectory := assemble(records, veil):
+            yield session, trajectory
 
 
 def chosen(sessions: Sequence[str], name: str) -> str:

@@ -64,7 +64,6 @@ class Trajectory:
     agent: str
     turns: list[Turn]
     """Turn N is at index N - 1. Their secrets are masked."""
-    workspace: str = ""
     notes: list[str] = field(default_factory=list[str])
     """What the reader should know about the input."""
 

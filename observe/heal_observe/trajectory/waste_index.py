@@ -13,11 +13,10 @@ from typing import NamedTuple
 
 from heal_observe.store import Store
 from heal_observe.trajectory.analysis import analyze
-from heal_observe.trajectory.assembly import Record, assemble
 from heal_observe.trajectory.dag import WasteKind
 from heal_observe.trajectory.secrecy import Veil
-from heal_observe.trajectory.stored import records_of, sql
-from heal_observe.trajectory.turns import TrajectoryError
+from heal_observe.trajectory.stored import sql, trajectories
+from heal_observe.trajectory.turns import Trajectory
 
 _EVENTS_AT_ONCE = 50_000
 
@@ -75,8 +74,9 @@ class WasteIndex:
         veil = Veil()
         for batch in _batches(stale):
             with self._store.connect() as log:
-                records = records_of(log, [stamp.session for stamp in batch])
-            rows = [(stamp.session, stamp.stamp, _figures(records[stamp.session], veil)) for stamp in batch]
+                loaded = trajectories(log, [stamp.session for stamp in batch], veil)
+                figures = {session: _figures(session, trajectory) for session, trajectory in loaded}
+            rows = [(stamp.session, stamp.stamp, figures.get(stamp.session, "")) for stamp in batch]
             with self._cache() as db:
                 db.executemany(sql("cache_save"), rows)
         return len(stale)
@@ -118,15 +118,9 @@ def _batches(stamps: Sequence[_Stamp]) -> Iterator[list[_Stamp]]:
     yield batch
 
 
-def _figures(records: list[Record], veil: Veil) -> str:
-    """A `SessionWaste` as JSON, or nothing for a session without messages."""
-    if not records:
-        return ""
-    session, kinds = records[0].session, Counter[WasteKind]()
-    try:
-        analysis = analyze(assemble(records, veil))
-    except TrajectoryError:
-        return ""
+def _figures(session: str, trajectory: Trajectory) -> str:
+    """A `SessionWaste` as JSON."""
+    analysis, kinds = analyze(trajectory), Counter[WasteKind]()
     for waste in analysis.waste:
         kinds[waste.kind] += waste.tokens
     totals = len(analysis.steps), analysis.tokens, analysis.wasted, analysis.estimated

@@ -13,11 +13,13 @@ from heal_observe.trajectory.secrecy import plain
 from heal_observe.trajectory.turns import Turn
 
 _MOST_LISTED = 12
+_FILES_OF = {Act.READ: "read", Act.REMOVE: "removed"}
+_ORNAMENT = re.compile(r"[<*#`]")
 _MARKUP = re.compile(r"(?m)</?[a-z][\w-]*(?: [^<>\n]{0,200})?>|\*\*|^#+ |^```.*")
 _BLOCK = re.compile(r"(?m)^(?:.*\n(?:```.*\n)?<<<<<<<|```|<function=)")
 _FILLER = re.compile(r"\A(?:Great|Perfect|Excellent|Good|Done|OK)[!.,]\s+")
 _FOLDERS = re.compile(r"(?<!\S)(?!\w+://)(?:[^\s/]*/){2,}(?=[^\s/]+/[^\s/])")
-_SENTENCE_END = re.compile(r"(?<=[a-z)`\"][.!?])\s|(?<=[\u3002\uff01\uff1f])(?=.)")
+_SENTENCE_END = re.compile(r"\s(?<=[a-z)`\"][.!?]\s)|(?<=[\u3002\uff01\uff1f])(?=.)")
 # SWE-agent, mini-swe-agent and OpenHands wrap the task in a long text that is the same each time.
 _TASK = re.compile(r"ISSUE:\s|<(?:pr_description|issue_description|issue|task)>|solve this issue: ")
 
@@ -53,7 +55,12 @@ def gist(text: str, words: int) -> str:
 
 
 def names(paths: Iterable[str]) -> str:
-    return _listed([gist(name, 3) for name in dict.fromkeys(map(file_name, paths))]) or phrase("list.unnamed")
+    return _listed([*dict.fromkeys(map(_name, paths))]) or phrase("list.unnamed")
+
+
+@lru_cache(maxsize=4096)
+def _name(path: str) -> str:
+    return gist(file_name(path), 5)
 
 
 def _listed(items: Sequence[str]) -> str:
@@ -70,8 +77,9 @@ def _said(draft: Draft, turns: Sequence[Turn]) -> str:
         text = text[task.end() :] if (task := _TASK.search(text, 0, 5000)) else text
     else:
         text = next((turn.text or turn.reasoning for turn in turns if turn.text or turn.reasoning), "")
-    text = _BLOCK.split(text[:2000], 1)[0] if draft.deeds else text
-    return _FILLER.sub("", _MARKUP.sub("", text[:2000]).strip())
+    if _ORNAMENT.search(text := text[:2000]):
+        text = _MARKUP.sub("", _BLOCK.split(text, 1)[0] if draft.deeds else text)
+    return _FILLER.sub("", text.strip())
 
 
 def _opening(said: str) -> str:
@@ -106,7 +114,7 @@ def _checks_title(draft: Draft) -> str:
 
 def _deeds_title(draft: Draft, deeds: Sequence[Deed]) -> str:
     act, last = draft.act, deeds[-1]
-    paths = [path for deed in deeds for path in {Act.READ: deed.read, Act.REMOVE: deed.removed}.get(act, deed.written)]
+    paths = [path for deed in deeds for path in getattr(deed, _FILES_OF.get(act, "written"))]
     subjects = list(dict.fromkeys(_briefly(deed.subject) for deed in deeds if deed.subject))
     key = act.value
     if act not in CHECKS and not paths and (intents := [gist(deed.intent, 15) for deed in deeds if deed.intent]):
@@ -131,13 +139,14 @@ def _deeds_title(draft: Draft, deeds: Sequence[Deed]) -> str:
         subject = _listed([gist(each, 10) for each in subjects])
     else:
         subject = phrase("list.many", first=gist(subjects[0], 7), n=len(subjects) - 1)
-    title = phrase(f"title.{key}", files=names(paths), subject=subject, verdict=_verdict(last))
+    files = names(paths) if paths else ""
+    title = phrase(f"title.{key}", files=files, subject=subject, verdict=_verdict(last) if act in CHECKS else "")
     if act is Act.EDIT and not last.failed and (refused := sum(deed.failed for deed in deeds)):
         return phrase("title.refused", title=title, n=refused + 1)
     if act is Act.EDIT and (change := next((deed.change for deed in reversed(deeds) if deed.change), "")):
         return phrase("title.change", title=title, change=gist(change, 8))
     if len(title.split()) < TITLE_WORDS.start and key in ("read_files", "edit_files", "edit_creates", "remove_files"):
-        return phrase(f"title.{key}_short", files=names(paths))
+        return phrase(f"title.{key}_short", files=files)
     return title
 
 

@@ -97,7 +97,7 @@ def test_secrets_are_masked_even_if_the_store_kept_them(logs, monkeypatch):
     logs.collect(logs.write("s1.jsonl", as_claude_rows(told)))
     chat = logs.write("chat.jsonl", [{"messages": [{"role": "user", "content": f"{TOKEN} correct-horse-battery"}]}])
     for trajectory in (load_session(Store(logs.home), "s1"), load_file(chat)):
-        said = compress(trajectory) + json.dumps(analyze(trajectory).as_json())
+        said = compress(trajectory) + json.dumps(list(analyze(trajectory).as_json()))
         assert "MASKED" in said and "ghp_" not in said and "horse" not in said
 
 
