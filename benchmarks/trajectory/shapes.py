@@ -10,7 +10,7 @@ from typing import Any
 
 from heal_observe.trajectory.tokens import count_tokens
 
-SHAPES = {"many small turns": 600, "usual turns": 8000, "few huge results": 3_000_000}
+SHAPES = {"tiny turns": 600, "small turns": 4000, "large turns": 30_000, "few huge results": 3_000_000}
 """The mean size of a result, in characters."""
 Exchange = tuple[str, str, dict[str, str], str]
 """What the agent said, its tool, the arguments and the result."""

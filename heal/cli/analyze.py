@@ -72,6 +72,7 @@ def _load(name: str, wanted: str | None) -> "Trajectory":
     from heal_observe.configuration import ConfigurationError
     from heal_observe.store import Store, StoreError
     from heal_observe.trajectory.files import load_file
+    from heal_observe.trajectory.runs import load_run
     from heal_observe.trajectory.secrecy import plain
     from heal_observe.trajectory.stored import load_session
     from heal_observe.trajectory.turns import TrajectoryError
@@ -85,8 +86,10 @@ def _load(name: str, wanted: str | None) -> "Trajectory":
             trajectory = load_file(path, wanted)
         elif wanted:
             raise HealError(f"--session chooses within a file, and {name!r} is none")
+        elif events := _events_of_run(name, home):
+            trajectory = load_run(events)
         else:
-            trajectory = load_session(Store(home), _run_ending_in(name, home) or name)
+            trajectory = load_session(Store(home), name)
     except (TrajectoryError, StoreError, CollectError, ConfigurationError) as error:
         raise HealError(plain(str(error))) from None
     for note in trajectory.notes:
@@ -94,10 +97,10 @@ def _load(name: str, wanted: str | None) -> "Trajectory":
     return trajectory
 
 
-def _run_ending_in(name: str, home: Path) -> str | None:
+def _events_of_run(name: str, home: Path) -> Path | None:
     """As in `heal show`, a run may go by the random end of its id."""
-    runs = [run.name for run in home.glob("runs/*") if run.name.rpartition("-")[2] == name]
-    return runs[0] if len(runs) == 1 else None
+    runs = [run for run in home.glob("runs/*") if name in (run.name, run.name.rpartition("-")[2])]
+    return events if len(runs) == 1 and (events := runs[0] / "events.jsonl").exists() else None
 
 
 def _note(text: str) -> None:

@@ -56,6 +56,8 @@ _BY_KIND = {kind: Act({"fetch": "browse", "shell": "opaque"}.get(kind, kind)) fo
 _SUBJECTS = ("pattern", "glob_pattern", "query", "url", "description", "subject", "summary", "skill", "explanation")
 _CREATING = frozenset({"write", "write_file", "create", "create_file"})
 _ADDED = re.compile(r"(?m)^(?:\+(?!\+\+)|edit(?: \d+:\d+)?\n) *(\S.*)")
+_ENTERING = re.compile(r"cd ([\w./~-]+) && ")
+_TRIMMING = re.compile(r" (?:2>&1 )?\| (?:head|tail) -(?:n ?)?\d+$| 2>&1$")
 _LONGEST_CHANGE = 5000
 
 
@@ -103,8 +105,7 @@ def is_reproduction(path: str) -> bool:
 
 
 def deed_of(call: Call) -> Deed:
-    action, name = action_of(call.name, call.arguments), call.name.lower()
-    given = call.named
+    action, name, given = _action(call), call.name.lower(), call.named
     if action.commands and name != "write_stdin":
         deed = _of_script(call, action)
         deed.intent = as_text(given.get("description") or given.get("explanation"))
@@ -120,6 +121,16 @@ def deed_of(call: Call) -> Deed:
         deed.read = shown_file(call)
     deed.finish(call)
     return deed
+
+
+def _action(call: Call) -> Action:
+    """Agents put the same `cd` and `tail` around most commands. Parsing those would be most of the work."""
+    script = call.named.get("command")
+    if not isinstance(script, str) or "\n" in script or "workdir" in call.named:
+        return action_of(call.name, call.arguments)
+    entering = _ENTERING.match(script)
+    bare = _TRIMMING.sub("", script[entering.end() if entering else 0 :])
+    return action_of(call.name, call.named | {"command": bare}, entering[1] if entering else "")
 
 
 def _of_tool(call: Call, name: str, action: Action, given: dict[str, Any]) -> Deed:
@@ -148,7 +159,7 @@ def _of_tool(call: Call, name: str, action: Action, given: dict[str, Any]) -> De
 
 
 def _of_script(call: Call, action: Action) -> Deed:
-    deed, written, removed = Deed(call, Act.OTHER, action.script, action.reads), list[str](), list[str]()
+    deed, written, removed = Deed(call, Act.WAIT, action.script, action.reads), list[str](), list[str]()
     for command in action.commands:
         act = _act_of(command)
         if act is Act.REMOVE:
@@ -159,7 +170,7 @@ def _of_script(call: Call, action: Action) -> Deed:
             deed.copies = command.program in ("mv", "cp") and (deed.copies or not written)
             written += command.writes or action.writes
             deed.creates |= any(operator == ">" for operator, _ in command.redirects)
-        if RANKS[act] < RANKS[deed.act] or (act is deed.act is Act.OTHER and deed.subject is action.script):
+        if RANKS[act] < RANKS[deed.act]:
             deed.act, deed.subject = act, _subject(command, act)
     # A script that edits and then checks is known by how the check went.
     if deed.act is Act.EDIT and (check := next((each for each in action.commands if _act_of(each) in CHECKS), None)):

@@ -87,6 +87,7 @@ def test_tokens_that_are_logged_only_for_the_whole_run_are_shared_out():
         ("git diff > /tmp/change.patch", "read"),
         ("cat > new.py <<'E'\nimport pytest\nE", "edit"),
         ("pip list", "read"),
+        ("sleep 30", "wait"),
     ],
 )
 def test_a_command_is_known_by_what_it_runs(command, act):

@@ -7,6 +7,7 @@ from heal_observe.store import Store
 from heal_observe.trajectory.analysis import analyze
 from heal_observe.trajectory.compression import compress
 from heal_observe.trajectory.files import load_file
+from heal_observe.trajectory.runs import load_run
 from heal_observe.trajectory.stored import load_session
 from heal_observe.trajectory.turns import TrajectoryError
 from heal_observe.trajectory.waste_index import WasteIndex
@@ -143,7 +144,8 @@ def test_long_insights_input_has_a_turn_for_each_message(logs, exchange):
 
 
 def test_heals_own_reruns_are_one_check_and_no_waste(logs):
-    degraded, healed = (analyze(load_file(run / "events.jsonl")) for run in sorted(RUNS.iterdir()))
+    degraded, healed = (analyze(load_run(run / "events.jsonl")) for run in sorted(RUNS.iterdir()))
+    assert [degraded, healed] == [analyze(load_file(run / "events.jsonl")) for run in sorted(RUNS.iterdir())]
     assert degraded.waste == healed.waste == []
     assert [step.parent_ids for step in degraded.steps] == [(-1,), (1,), (2,), (2, 3), (4,)]
     assert (degraded.steps[-1].abandons, healed.steps[-1].abandons) == ((4,), ())
