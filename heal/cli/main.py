@@ -72,8 +72,12 @@ def invoke(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     # heal's objects live until it exits, so looking for garbage among them is mostly wasted.
     gc.set_threshold(200_000, 50, 50)
-    # While a thread imports litellm, each answer from the sandbox would otherwise wait 5 ms for its turn.
+    # While a thread is importing, each answer from the sandbox would otherwise wait 5 ms for its turn.
     sys.setswitchinterval(0.0005)
+    if sys.argv[1:2] in (["run"], ["resume"], ["ci"]):
+        from heal.agent.models.annex import open_annex
+
+        open_annex()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     code = invoke(sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):
@@ -81,5 +85,5 @@ def main() -> NoReturn:
             stream.flush()
         except OSError:
             code = code or 2
-    # All is closed by now. Unloading litellm, or waiting for its import to end, would add a second.
+    # All is closed by now. Unloading the libraries, or waiting for an import to end, would only add time.
     os._exit(code)

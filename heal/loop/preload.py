@@ -4,8 +4,7 @@ import importlib
 import threading
 
 FOR_PYRIGHT = ("heal_lsp.connection",)
-# A third of litellm's import is its dependencies.
-FOR_A_MODEL = ("openai", "aiohttp")
+FOR_A_MODEL = ("heal.agent.models.calls",)
 
 
 def preload(modules: tuple[str, ...]) -> None:

@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import tenacity
 
+from heal.agent.models.annex import in_annex
 from heal.agent.models.background import in_background
 from heal.agent.models.chat import ModelUnavailable, Reply, Request
 from heal.agent.models.failures import Transient, meaning
@@ -36,9 +38,8 @@ def call(request: Request, route: Route, deadline: float, on_retry: Callable[[st
     )
     try:
         # A socket's time-out bounds one read, not a reply that trickles in, so each attempt has a thread of its own.
-        return retrying(
-            lambda: in_background(lambda: _attempt(request, route, deadline)).result(deadline - time.monotonic())
-        )
+        attempt = partial(in_annex, partial(_attempt, request, route, deadline))
+        return retrying(lambda: in_background(attempt).result(deadline - time.monotonic()))
     except Transient as error:
         raise ModelUnavailable(f"{name} is unavailable: {error}") from error
 

@@ -7,8 +7,10 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import TYPE_CHECKING
 
+from heal.agent.models.annex import in_annex
 from heal.agent.models.background import in_background
 from heal.agent.models.chat import ModelUnavailable, Profile, Reply, Request
 from heal.agent.models.library import litellm
@@ -49,13 +51,14 @@ class HostedModel:
 
     def _routing(self) -> "Future[Route]":
         with self._starting:
-            self._route = self._route or in_background(self._load)
+            self._route = self._route or in_background(lambda: in_annex(partial(_load, self._name, self._api_base)))
             return self._route
 
-    def _load(self) -> "Route":
-        litellm()  # First, so that what it shares with the modules below is imported with the garbage collector off.
-        from heal.agent.models.calls import rehearse
-        from heal.agent.models.route import find_route
 
-        rehearse()
-        return find_route(self._name, self._api_base)
+def _load(name: str, api_base: str | None) -> "Route":
+    litellm()  # First, so that what it shares with the modules below is imported with the garbage collector off.
+    from heal.agent.models.calls import rehearse
+    from heal.agent.models.route import find_route
+
+    rehearse()
+    return find_route(name, api_base)
