@@ -10,14 +10,8 @@ import platformdirs
 
 from heal_lsp.errors import LspError
 
-# A check is over before optimised code or an early collection of garbage would pay for itself.
-_V8_FLAGS = (
-    "--no-opt",
-    "--no-maglev",
-    "--single-threaded-gc",
-    "--min-semi-space-size=16",
-    "--initial-old-space-size=256",
-)
+# A run is over before V8's slowest optimiser, or an early collection of garbage, would pay for itself.
+_V8_FLAGS = ("--no-opt", "--single-threaded-gc", "--min-semi-space-size=16", "--initial-old-space-size=256")
 
 
 @contextmanager
