@@ -123,6 +123,7 @@ _PARTS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
 @click.argument("parts", nargs=-1, type=click.Choice(list(_PARTS)))
 @click.option("--rounds", type=click.IntRange(1), default=5, show_default=True)
 def main(parts: tuple[str, ...], rounds: int) -> None:
+    timing.compile_heal()
     click.echo("| work | heal | beside | result | target | met |\n| --- | --- | --- | --- | --- | --- |")
     try:
         for part in parts or _PARTS:

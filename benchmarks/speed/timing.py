@@ -1,6 +1,8 @@
 """Times one command at a time: heal, plain pytest, a cold iteration, or a peer."""
 
 import asyncio
+import compileall
+import importlib.resources
 import itertools
 import json
 import os
@@ -38,6 +40,12 @@ class Timing:
     """The peak of the largest process."""
     stdout: str
     stderr: str
+
+
+def compile_heal() -> None:
+    """As installing it does, and as is done for the peers. Under PYTHONDONTWRITEBYTECODE a clone stays uncompiled."""
+    for package in ("heal", "heal_sandbox", "heal_lsp", "heal_observe", "heal_prompts"):
+        compileall.compile_dir(str(importlib.resources.files(package)), quiet=1)
 
 
 def timed(command: Sequence[str | Path], cwd: Path, **variables: str) -> Timing:

@@ -69,6 +69,7 @@ def take_baseline(bench: Bench, tree: Tree) -> Baseline:
     targets = {test: failure for test, failure in failing.items() if test in always | only_in_suite}
     differs = any(_name(test, run) != _name(test, alone[-1]) for test in always)
     flaky = tuple(test for test in failing if test not in targets)
+    bench.targets = [test for test in targets if "::" in test]
     return Baseline(run, suite, targets, flaky, unverified, bool(only_in_suite) or differs)
 
 

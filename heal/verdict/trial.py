@@ -71,7 +71,8 @@ class Trial:
         baseline, source, tree = self.baseline, self.source, self.blank.tree
         # A refactoring has no targets whose reruns could tell which lines ran.
         is_refactoring = self.scrutiny.changed and not (baseline.failing or self.needs_proof)
-        run = self.bench.run("suite", source, Job(probes=self.scrutiny.probe("lines") if is_refactoring else {}))
+        job = Job(probes=self.scrutiny.probe("lines")) if is_refactoring else Job(next_seeds=SEEDS)
+        run = self.bench.run("suite", source, job)
         verdict = self._others(replace(self._targets(run), reach=reach_of(source, run)), source, run)
         if baseline.is_blind and not verdict.test_edits:  # only now has pytest said which files are tests
             verdict = verdict.adding(originals.review(tree, Suite(run, tree), (), allow_edits=False).findings)

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self
 
@@ -13,6 +13,8 @@ from heal_sandbox.isolation import Limits, Sandbox, SandboxError
 from heal_sandbox.results import Outcome, Result, TestRun
 from heal_sandbox.runner import Job, Project, Runner
 from heal_sandbox.spans import Trace, as_json, to_spans
+
+COMPILING_SECONDS = 10
 
 
 class OutOfTime(Exception):
@@ -29,6 +31,8 @@ class Bench(contextlib.ExitStack):
         self.project, self.timeout = project, timeout
         self.on_failure: Callable[[], None] = lambda: None
         """Called as soon as any test fails, so that what a repair needs can start early."""
+        self.targets: Sequence[str] = ()
+        """The tests that a verdict will rerun."""
         self._spare: Future[Runner] | None = None
         self._touched = False
 
@@ -73,11 +77,18 @@ class Bench(contextlib.ExitStack):
 
     def prepare_fresh(self) -> None:
         """Start the next sandbox now, while there is time."""
-        self._spare = self._spare or self._background.submit(self._new_runner)
+        self._spare = self._spare or self._background.submit(self._compiled_runner)
 
     def take_fresh(self) -> None:
         if self._touched:
             self._replace_runner()
+
+    def _compiled_runner(self) -> Runner:
+        """Only the project as it came may leave bytecode, and without any, each rerun would compile it again."""
+        runner = self._new_runner()
+        if self.targets:
+            runner.run({}, Job(self.targets, seconds=COMPILING_SECONDS, collect_only=True))
+        return runner
 
     def _replace_runner(self) -> None:
         old, self._runner = self._runner, self._spare or self._background.submit(self._new_runner)

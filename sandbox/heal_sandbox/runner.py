@@ -91,6 +91,7 @@ class Job:
     """Options for each guest/heal_probe_<name>.py to load. What they note is in TestRun.notes."""
     tracebacks: bool = True
     """Without them a failure still has its message and frames, and costs far less."""
+    collect_only: bool = False
     script: str | None = None
     """Python source to run instead of pytest."""
     quiet: float = 10

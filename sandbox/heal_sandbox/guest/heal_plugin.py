@@ -70,6 +70,7 @@ class Recorder:
         vars(config.option).update(color="no", usepdb=False, trace=False, looponfail=False)
         vars(config.option).update(tbstyle="short" if self.job["tracebacks"] else "no")
         vars(config.option).update(no_summary=self.selected is not None)
+        config.option.collectonly |= self.job["collect_only"]
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self.distributes = session.config.pluginmanager.has_plugin("dsession")  # then xdist's workers report

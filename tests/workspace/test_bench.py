@@ -1,0 +1,17 @@
+from heal.verdict.baseline import take_baseline
+from heal_sandbox.runner import Job
+from support.benches import opened
+from support.projects import AREA
+
+LOOK = "import os; print(sorted(name.split('.')[0] for name in os.listdir('__pycache__')), os.listdir('/tmp'))"
+
+
+def test_the_next_sandbox_has_the_targets_compiled_and_nothing_of_the_last(project):
+    with opened(project.write(AREA)) as (_, tree, bench):
+        take_baseline(bench, tree)
+        bench.run("a candidate", tree, Job(script="open('/tmp/litter', 'w')"))
+        bench.prepare_fresh()
+        bench.take_fresh()
+        assert bench.untouched
+        seen = bench.run("look", tree, Job(script=LOOK)).output
+    assert seen.startswith("['area', 'test_area']") and "litter" not in seen
