@@ -10,6 +10,7 @@ from heal_observe.actions.programs import UNKNOWN, Options, Program, name_of, pr
 from heal_observe.actions.words import Variable
 
 _MOST_COMMANDS = 2000
+_MOST_CHARACTERS = 1_000_000
 _MOST_WRAPPERS = 16
 _LONGEST_PATH = 4096
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -38,6 +39,7 @@ class Shell:
         self.commands = list[Command]()
         self.variables = {"HOME": Variable("~")}
         self._read = read
+        self._characters_left = _MOST_CHARACTERS
         self.enter(directory)
 
     def enter(self, directory: str) -> None:
@@ -46,7 +48,8 @@ class Shell:
 
     def run(self, words: list[str], setting: Setting) -> tuple[int, ...]:
         """Returns the places of the commands that give its output."""
-        if len(self.commands) >= _MOST_COMMANDS or len(setting.wrappers) > _MOST_WRAPPERS:
+        self._characters_left -= sum(map(len, words))
+        if self._characters_left < 0 or len(self.commands) >= _MOST_COMMANDS or len(setting.wrappers) > _MOST_WRAPPERS:
             raise TooMuch
         if not words or not words[0]:
             return ()

@@ -13,7 +13,9 @@ from heal_observe.actions.words import Variable, Words
 LONGEST = 128 * 1024
 """Bytes parsed for one call, the scripts inside it included."""
 _DEEPEST = 40
-_LOOP_TURNS = 8
+_LOOP_TURNS = 32
+_MOST_REDIRECTS = 100
+_MOST_RESCANNED = 10_000_000
 _BASH = Language(tree_sitter_bash.language())
 _Outputs = tuple[int, ...]
 
@@ -45,8 +47,8 @@ class _Reading:
 
     def script(self, text: str, setting: Setting) -> _Outputs:
         source = text.replace("\r\n", "\n").encode(errors="replace")
-        if len(source) > self._bytes_left:
-            source, self.whole = source[: self._bytes_left], False
+        if len(source) > (room := min(self._bytes_left, _affordable(source[:LONGEST]))):
+            source, self.whole = source[:room], False
         self._bytes_left -= len(source)
         outer, self._words = self._words, Words(source, self.shell.variables, self._substitution)
         outputs = self._statement(Parser(_BASH).parse(source).root_node, setting)
@@ -111,6 +113,7 @@ class _Reading:
         values = [self._words.value(value, sources) for value in node.children_by_field_name("value")]
         outputs: _Outputs = ()
         if name and body:
+            self.whole &= len(values) <= _LOOP_TURNS
             for value in values[:_LOOP_TURNS] or ["$@"]:
                 self.shell.variables[self._words.text(name)] = Variable(value, tuple(sources))
                 outputs += self._statement(body, setting)
@@ -131,6 +134,8 @@ class _Reading:
         return outputs
 
     def _redirect(self, node: Node, setting: Setting) -> Setting:
+        if len(setting.redirects) > _MOST_REDIRECTS:
+            raise TooMuch
         sources, value = list[int](), self._words.value
         if node.type == "file_redirect":
             operator = next((child.type for child in node.children if not child.is_named), "")
@@ -160,3 +165,16 @@ class _Reading:
         if sources:
             setting = setting._replace(embedded=tuple(dict.fromkeys((*setting.embedded, *sources))))
         return self.shell.run([*words, *setting.trailing], setting)
+
+
+def _affordable(source: bytes) -> int:
+    """How much can be parsed quickly. At each `$` of a here-document, the grammar scans its line again."""
+    if len(source) < 4096 or b"<<" not in source:
+        return LONGEST
+    length = rescanned = 0
+    for line in source.splitlines(keepends=True):
+        rescanned += line.count(b"$") * len(line)
+        if rescanned > _MOST_RESCANNED:
+            return length
+        length += len(line)
+    return LONGEST

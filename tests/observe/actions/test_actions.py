@@ -82,8 +82,11 @@ def test_hosts_are_those_contacted_not_those_mentioned():
         "sudo " * 5000 + "x",
         "x;" * 10**6,
         "for a in 1 2 3 4; do " * 15 + "x" + "; done" * 15,
+        "x " + ">f " * 5000,
+        "cat <<E\n" + "$a " * 40_000,
+        "A=a;" + "A=$A$A;" * 30 + "rm " + "$A " * 1000,
     ],
-    ids=["deep", "wrapped", "long", "loops"],
+    ids=["deep", "wrapped", "long", "loops", "redirected", "expansions", "doubled"],
 )
 def test_a_script_past_the_limits_is_marked(script):
     assert not parse(script).whole
