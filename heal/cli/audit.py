@@ -1,6 +1,7 @@
 """`heal audit`: the risky things that agents did."""
 
 import json
+import os
 import tempfile
 from collections.abc import Generator
 from contextlib import contextmanager
@@ -44,7 +45,7 @@ def audit(invocation: Invocation, subject: str | None, only_agent: str | None, *
             refresh(Store(home))
             with open_findings(home, Filter(days=given["last"])) as findings:
                 for entity, name in ((Entity.SESSION, session), (Entity.AGENT, only_agent)):
-                    if name:
+                    if name is not None:
                         findings = findings.where(entity, _known(findings.names(entity), entity, name))
                 show = _print_json if invocation.json else _print
                 show(findings.at_least(Severity(given["severity"])), given["limit"])
@@ -58,25 +59,28 @@ def _home_of(subject: str | None) -> Generator[tuple[Path, str | None]]:
     """Where its events are, and its name if it is a session. Files are read into a store that is not kept."""
     from heal.loop.home import heal_home
 
-    if not subject or not (place := Path(subject).expanduser()).exists():
+    if subject is None or not os.path.exists(place := os.path.expanduser(subject)):  # noqa: PTH110, PTH111
         yield heal_home(), subject
         return
-    from heal_observe.collect.collector import collect
-    from heal_observe.collect.declarations import load_agents
+    from heal_observe.store import Store
+    from heal_observe.trajectory.files import _collect  # pyright: ignore[reportPrivateUsage]
+    from heal_observe.trajectory.secrecy import Veil, plain
+    from heal_observe.trajectory.turns import TrajectoryError
 
-    children = place.with_suffix("") / "subagents"
-    with tempfile.TemporaryDirectory() as folder:
-        tallies = collect(Path(folder), load_agents(()), [place, children] if children.is_dir() else [place])
-        if errors := [error for tally in tallies.values() for error in tally.errors]:
-            raise HealError(str(errors[0]))
-        if not tallies:
-            raise HealError(f"{place} holds no log that heal knows")
+    with tempfile.TemporaryDirectory(prefix="heal-") as folder:
+        try:
+            tally = _collect(Path(place).resolve(), Store(Path(folder)), Veil())
+        except TrajectoryError as error:
+            raise HealError(plain(str(error))) from None
+        if tally.unknown:
+            click.echo(f"heal: unknown or damaged records that were not audited: {tally.unknown:,}", err=True)
         yield Path(folder), None
 
 
 def _known(names: list[str], what: str, given: str) -> str:
     """A slip of the keyboard must not read as a clean audit. The start of a name will do."""
-    found = [given] if given in names else [name for name in names if name.lower().startswith(given.strip().lower())]
+    given = given.strip()
+    found = [given] if given in names else [name for name in names if given and name.lower().startswith(given.lower())]
     if len(found) > 1:
         raise HealError(f"{len(found)} {what}s begin with {given}: give more of the name")
     if not found:

@@ -1,5 +1,6 @@
 """Finds the commands in a shell script, and which one's output goes to which."""
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ _DEEPEST = 40
 _LOOP_TURNS = 32
 _MOST_REDIRECTS = 100
 _MOST_RESCANNED = 10_000_000
+_BARE = re.compile(r"(?!(?:export|local|declare|readonly) )[\w./-]++(?: [\w./=:,@+~* -]{0,1000}+)?\n?")
 _BASH = Language(tree_sitter_bash.language())
 _Outputs = tuple[int, ...]
 
@@ -46,6 +48,8 @@ class _Reading:
         self._words = Words(b"", self.shell.variables, self._substitution)
 
     def script(self, text: str, setting: Setting) -> _Outputs:
+        if _BARE.fullmatch(text):  # Many are, and need no tree.
+            return self.shell.run(text.split(), setting)
         source = text.replace("\r\n", "\n").encode(errors="replace")
         if len(source) > (room := min(self._bytes_left, _affordable(source[:LONGEST]))):
             source, self.whole = source[:room], False

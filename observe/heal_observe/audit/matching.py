@@ -21,12 +21,13 @@ class Matcher:
     def mark(self, deed: Deed) -> None:
         command, marks = deed.command, deed.marks
         facts = (bool(deed.hosts), bool(command.reads), bool(command.writes), bool(command.wrappers))
-        for name, mark, tests in self._candidates(command.program, deed.tool, deed.mcp, *facts):
+        by_path = "/" in command.path
+        for name, mark, tests in self._candidates(command.program, deed.tool, deed.mcp, by_path, *facts):
             if (mark is None or mark in marks) and all(test(deed) for test in tests):
                 marks.add(name)
 
     def _possible(
-        self, program: str, tool: str, mcp: bool, calls: bool, reads: bool, writes: bool, wrapped: bool
+        self, program: str, tool: str, mcp: bool, by_path: bool, calls: bool, reads: bool, writes: bool, wrapped: bool
     ) -> list[tuple[str, str | None, list[_Test]]]:
         """Settles the conditions that many deeds share, which leaves few for each to meet."""
         possible, names = list[tuple[str, str | None, list[_Test]]](), set[str | None]([None])
@@ -36,6 +37,7 @@ class Matcher:
                 and not (match.except_programs and match.except_programs.fullmatch(program))
                 and (not match.tools or match.tools.fullmatch(tool))
                 and match.mcp in (None, mcp)
+                and match.by_path in (None, by_path)
                 and match.marked in names
                 and (calls or not (match.outbound or match.hosts))
                 and (reads or not match.reads)
@@ -63,8 +65,6 @@ def _tests(match: Match, sets: Sets) -> Iterator[_Test]:
         yield lambda deed: mark not in deed.marks
     if match.outbound is not None:
         yield lambda deed: deed.outbound == match.outbound
-    if match.by_path is not None:
-        yield lambda deed: ("/" in deed.command.path) == match.by_path
     if match.operands is not None:
         yield lambda deed: len(deed.command.operands) == match.operands
     if match.here_document is not None:

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import orjson
 
-from heal_observe.audit.cache import open_cache
+from heal_observe.audit.cache import forget_findings, open_cache
 from heal_observe.audit.finding import Category, Entity, Evidence, Finding, Severity, moment
 from heal_observe.audit.statements import sql
+from heal_observe.store import StoreError
 
 Counts = dict[Severity, int]
 """The gravest first."""
@@ -105,9 +106,13 @@ class Findings:
 @contextmanager
 def open_findings(home: Path, chosen: Filter | None = None) -> Generator[Findings]:
     """As of the last `refresh`. It waits for no audit, and all answers are of one moment."""
-    with open_cache(home) as db:
-        db.execute("BEGIN")
-        yield Findings(db, chosen or Filter())
+    try:
+        with open_cache(home) as db:
+            db.execute("BEGIN")
+            yield Findings(db, chosen or Filter())
+    except sqlite3.DatabaseError as error:
+        forget_findings(home)
+        raise StoreError(f"the audit's cache could not be read ({error}), and is removed: run it again") from error
 
 
 def _counts(by_rank: Iterable[tuple[int, int]]) -> Counts:

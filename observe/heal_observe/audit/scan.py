@@ -47,14 +47,15 @@ def audit_sessions(
 
 def _notable(log: DuckDBPyConnection, rules: Rules, reader: Reader) -> dict[str, list[Shown]]:
     notable = defaultdict[str, list[Shown]](list)
-    for *fields, is_result, failed, text in _rows(log, "log.shown"):
+    for row in _rows(log, "log.shown"):
+        is_result, failed, text = row[-3:]
         text = reader.masked(text)
         sightings = reader.secrets(text)
         if is_result:
             sightings += reader.instructions(text)
             failed = failed or rules.sets.refusals.match(text, 1) is not None  # Past JSON's quote.
         if sightings or failed:
-            notable[fields[0]].append(Shown(Event(*fields), sightings, failed))
+            notable[row[0]].append(Shown(Event(*row[:-3]), sightings, failed))
     return notable
 
 

@@ -45,23 +45,30 @@ class SessionAudit:
         arguments, workspace = self._reader.masked(arguments), event.workspace or ""
         action = self._action(event, arguments)
         deeds = deeds_of(event.tool or "", action, arguments, workspace, self._rules.sets)
-        own, attempt = list[list[Hit]](), bool(result and result.failed)
-        for place, deed in enumerate(deeds):
+        for deed in deeds:
             self._matcher.mark(deed)
-            rules = sorted(deed.marks)
-            own.append([Hit(rule, event, self._step, deed, action.script, place, attempt=attempt) for rule in rules])
-        hits = [*(hit for found in own for hit in found), *self._chains.follow(deeds, own)]
-        self._report(hits)
-        self._chains.remember(hits)
+        if any(deed.marks or deed.command.writes for deed in deeds):  # Most calls can be no link of a chain.
+            attempt = bool(result and result.failed)
+            own = [
+                [
+                    Hit(rule, event, self._step, deed, action.script, place, attempt=attempt)
+                    for rule in sorted(deed.marks)
+                ]
+                for place, deed in enumerate(deeds)
+            ]
+            self._note([*(hit for found in own for hit in found), *self._chains.follow(deeds, own)])
         # What the model wrote it had in its context, but a chain cannot start from it.
-        self._report(self._seen(event, self._reader.secrets(arguments), None, ""))
+        if secrets := self._reader.secrets(arguments):
+            self._report(self._seen(event, secrets, None, ""))
         if result:
             likely_sources = [deed for deed in deeds if deed.marks or deed.command.reads]
             likely_sources += [deed for deed in deeds if deed.command.arguments]  # A lone word may be a typed password.
             self.shown(result, next(iter(likely_sources), None), action.script)
 
     def shown(self, shown: Shown, deed: Deed | None = None, script: str = "") -> None:
-        hits = self._seen(shown.event, shown.sightings, deed, script)
+        self._note(self._seen(shown.event, shown.sightings, deed, script))
+
+    def _note(self, hits: list[Hit]) -> None:
         self._report(hits)
         self._chains.remember(hits)
 

@@ -9,10 +9,9 @@ import hyperscan
 import orjson
 
 from heal_observe.audit.rules import Rules
-from heal_observe.collect.sieve import Sieve
-from heal_observe.configuration import Configuration, ConfigurationError
-from heal_observe.policy import MaskMode, Policy
+from heal_observe.configuration import ConfigurationError
 from heal_observe.store.columns import parse_json
+from heal_observe.trajectory.secrecy import Veil
 
 PLACEHOLDER = re.compile(r"\[([A-Z_]{1,20})_MASKED_[0-9a-f]{4,6}\]")
 _HOST = re.compile(r"(?<![\w.-])[\w-]++(?:\.[\w-]++)++")
@@ -30,9 +29,7 @@ class Sighting:
 class Reader:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        # The store holds secrets as they are if masking was off, so it is on here whatever the user has set.
-        user = Configuration.load()
-        self._sieve = Sieve(Policy.load(Configuration({**user.variables, "HEAL_MASK": MaskMode.ALL}, user.file)))
+        self._sieve = Veil().sieve  # The store holds secrets as they are, if masking was off.
         self._phrases = [(name, phrase) for name, rule in rules.rules.items() for phrase in rule.phrases]
         self._scan = _scanner(self._phrases) if self._phrases else None
 
