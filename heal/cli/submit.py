@@ -22,7 +22,8 @@ _GRANTED = {"plan": "plan", "cancel": "cancelled"}
 @option("--thread", "Follow up in this thread. TASK may then be approve or cancel.", metavar="ID")
 @option("--plan", "Write a plan, and wait for approval.", is_flag=True)
 @option("--idempotency-key", "The same command with the same key runs once.", metavar="KEY")
-@option("--wait", "Wait for the answer, and exit with its code.", is_flag=True)
+# No variable or key: HEAL_WAIT and `wait` are the seconds of `heal export`.
+@click.option("--wait", "waits", help="Wait for the answer, and exit with its code.", is_flag=True)
 @option("--wait-seconds", "How long to wait.", type=AMOUNT, default=7200, show_default=True, metavar="SECONDS")
 @json_option
 @click.pass_obj
@@ -32,7 +33,7 @@ def submit(
     server: str,
     thread: str | None,
     idempotency_key: str | None,
-    wait: bool,
+    waits: bool,
     wait_seconds: float,
     **fields: Any,
 ) -> int:
@@ -49,9 +50,9 @@ def submit(
         sent = client.send({"text": task, **fields}, thread, idempotency_key)
         if not invocation.json:
             click.echo(printable(sent.thread))
-        elif wait:
+        elif waits:
             click.echo(f"Waiting in thread {printable(sent.thread)}", err=True)
-        answer = client.wait(sent, wait_seconds) if wait else None
+        answer = client.wait(sent, wait_seconds) if waits else None
     if invocation.json:
         said = {"status": "submitted", "reason": None, "pull_request": None, "report_text": None}
         if answer:

@@ -1,5 +1,6 @@
 """GitHub's webhook. Only the body is signed, so an event's kind, id and time all come from there."""
 
+import asyncio
 import hmac
 import re
 from collections.abc import Mapping
@@ -19,6 +20,7 @@ from heal_prompts import render
 
 OWN_BRANCHES = "heal/"
 LONGEST_CONTEXT = 8000
+_QUICKLY_PARSED = 2000
 _TESTS_ITS_BRANCH = ("push", "pull_request", "schedule", "workflow_dispatch")
 
 
@@ -51,7 +53,11 @@ class GitHubInbox:
             return Receipt(Outcome.IGNORED)
         if author.login.lower() not in own.people.github:
             return Receipt(Outcome.STRANGER, "The author is not among the tenant's people.github.")
-        if not (parts := around_mention(text, self._reception.configuration.github.mention.removesuffix("[bot]"))):
+        name = self._reception.configuration.github.mention.removesuffix("[bot]")
+        # The longest comments take a second to parse, for which other deliveries should not wait.
+        is_long = len(text) > _QUICKLY_PARSED
+        parts = await asyncio.to_thread(around_mention, text, name) if is_long else around_mention(text, name)
+        if not parts:
             return Receipt(Outcome.IGNORED)
         if not (written := writing.submitted_at or writing.updated_at) or is_stale(written.timestamp()):
             return Receipt(Outcome.STALE)

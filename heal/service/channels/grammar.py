@@ -10,7 +10,7 @@ _SETTING = re.compile(r"(repo|repository|branch) ?[=:\uff1a] ?`?([^\s`,;\uff0c]+
 _BARE_REPOSITORY = re.compile(r"(?:in +)?`?(?a:(([\w-]+)/[\w.-]*[\w-]))(?<!\.py)`?(?=[\s,:;\uff0c\uff1a]|$)", re.I)
 _PLAN = re.compile(r"plan(?=[\s:\uff1a]|$)", re.IGNORECASE)
 _COMMAND = re.compile(r"(?:please )?`?(approve|cancel)(?:d|l?ed)?`?(?:,? please)?[.!\u3002\uff01]*", re.IGNORECASE)
-_GAP = re.compile(r"(?:[\s,;\uff0c\uff1a]|:(?!:))*")
+_GAP = re.compile(r"(?:[\s,;\uff0c\uff1a]|:(?!:))*+")
 _BRANCH = re.compile(r"(?![-/.])(?!.*(?:\.\.|//|/\.|@\{))[^\x00-\x20\x7f~^:?*\[\\]{1,200}(?<![/.])(?<!\.lock)")
 
 

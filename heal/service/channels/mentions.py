@@ -4,7 +4,8 @@ import re
 
 from markdown_it import MarkdownIt
 
-_MARKDOWN = MarkdownIt()
+_MARKDOWN = MarkdownIt().disable(["link", "image", "emphasis"])
+"""Those rules quote nothing, and take a second on a comment full of brackets."""
 _QUOTING_TAG = re.compile(r"<(/?)(?:code|pre|blockquote)\b", re.IGNORECASE)
 
 

@@ -117,7 +117,8 @@ def service(serve, monkeypatch, tmp_path):
     return service
 
 
-def test_submit_prints_the_thread_and_follows_up_in_it(service, capsys):
+def test_submit_prints_the_thread_and_follows_up_in_it(service, capsys, monkeypatch):
+    monkeypatch.setenv("HEAL_WAIT", "30")  # of `heal export`
     assert invoke(["submit", "fix it", "--repository", "team/docs", "--plan"]) == 0
     thread = capsys.readouterr().out.strip()
     assert invoke(["submit", "--thread", thread, "approve"]) == 0

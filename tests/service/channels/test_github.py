@@ -53,7 +53,7 @@ def test_a_bare_mention_on_a_pull_request_asks_for_its_failing_tests(service):
 
 
 def test_a_command_may_follow_a_quotation(service):
-    assert service.hear(service.host.mention("", body="> The plan\n\n@heal approve")).intent == "approve"
+    assert service.hear(service.host.mention("", body="> The plan\n" * 500 + "\n@heal approve")).intent == "approve"
 
 
 def test_a_review_comment_brings_its_lines_to_the_pull_requests_thread(service):
