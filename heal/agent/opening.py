@@ -43,6 +43,15 @@ class AuthorsChange:
     """Test runs showed that these hunks are the ones at fault."""
 
 
+@dataclass(frozen=True)
+class EarlierWork:
+    """For a follow-up, what the session was asked before, and the patch that came of it."""
+
+    requests: Sequence[str]
+    diff: str
+    files: Sequence[str]
+
+
 @dataclass
 class Opener:
     mask: Callable[[str], str]
@@ -51,6 +60,7 @@ class Opener:
     recollection: Recollection | None = None
     """None where memory is off."""
     change: AuthorsChange | None = None
+    earlier: EarlierWork | None = None
     _skills_used: set[str] = field(default_factory=set[str])
 
     def clip(self, text: str, limit: int) -> str:
@@ -83,16 +93,19 @@ class Opener:
             functions=functions,
             uses=self._uses(brief, [f.name for f in functions]) if brief.strategy is Strategy.ROOT_CAUSE else [],
             looked_up=looked_up,
+            follows_a_patch=bool(self.earlier and self.earlier.diff),
             clip=clip,
             PYRIGHT=Source.PYRIGHT,
         )
         room = min(GUIDANCE_TOKENS, profile.window // 10) * CHARACTERS_PER_TOKEN
         background = self._background(brief, [suspect.path for suspect in suspects[:5]], clip, room)
-        known = "\n\n".join(filter(None, [background, evidence]))
+        earlier = self.earlier and render("earlier", earlier=self.earlier, clip=clip)
+        known = "\n\n".join(filter(None, [background, earlier, evidence]))
         return [Message("system", system), Message("user", known or "...", cache=True), Message("user", ask)]
 
     def _evidence(self, brief: Brief, tokens: int, clip: Callable[[str, int], str]) -> str:
-        packed = pack(_with_masked_failures(brief.evidence, self.mask), tokens, brief.task)
+        topic = " ".join([brief.task or "", *self.earlier.files]) if self.earlier else brief.task
+        packed = pack(_with_masked_failures(brief.evidence, self.mask), tokens, topic)
         if not self.change:
             return render("evidence", task=brief.task, pack=packed, shorten=clip)
         # The change itself is known, so the pack's guess at it is left out.

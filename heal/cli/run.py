@@ -4,7 +4,8 @@ import functools
 import json
 import select
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from heal.errors import HealError
 from heal.loop.settings import Settings
 
 if TYPE_CHECKING:
-    from heal.loop.result import Result
+    from heal.loop.result import Earlier, Result
     from heal.loop.runs import RunFolder
     from heal.loop.session import Session
 
@@ -68,21 +69,27 @@ def run(invocation: Invocation, task: str | None, **options: Any) -> int:
 @json_option
 @click.pass_context
 def resume(context: click.Context, name: str, message: str | None, **options: Any) -> int:
-    """Go on with a run that was stopped, or approve its plan. Its finished model calls are not paid for again.
+    """Go on with a run, or approve its plan. Its finished model calls are not paid for again.
 
-    MESSAGE is passed to the model, which gets a fresh allowance of iterations, or revises its plan.
+    After a run that succeeded, MESSAGE is a follow-up, such as "also add a test". Otherwise it is passed to the model,
+    which gets a fresh allowance of iterations, or revises its plan.
     """
+    from heal.loop.follow_ups import NextTurn
     from heal.loop.runs import RunFolder
 
     folder = RunFolder.find(name)
-    earlier = folder.load()
-    if earlier.command != "run" or earlier.status.exit_code == 0:
-        raise HealError(f"run {folder.id} has ended as {earlier.status}, so there is nothing to resume")
-    if earlier.applied:
+    last, message = folder.load(), _words("MESSAGE", message)
+    if last.command != "run":
+        raise HealError(f"run {folder.id} is one of `heal {last.command}`, so there is nothing to resume")
+    if last.status.exit_code == 0 and not message:
+        raise HealError(f"run {folder.id} has ended as {last.status}, so there is nothing to resume: add a MESSAGE")
+    turn = NextTurn.after(last, message)
+    if last.applied and not turn.earlier:
         raise HealError(f"the patch of run {folder.id} is applied: `heal undo {folder.id}` first, or start a new run")
     given = {k: v for k, v in options.items() if context.get_parameter_source(k) is ParameterSource.COMMANDLINE}
-    stored: dict[str, Any] = earlier.settings | {"repo": Path(earlier.settings["repo"])}
-    return carry_out(_repairing(_words("MESSAGE", message)), "run", Settings(**stored | given), folder, context.obj)
+    stored: dict[str, Any] = last.settings | {"repo": Path(last.settings["repo"]), "task": turn.task}
+    stored |= {"no_apply": False} if last.applied else {}
+    return carry_out(_repairing(turn.message), "run", Settings(**stored | given), folder, context.obj, turn.earlier)
 
 
 def _words(name: str, text: str | None) -> str | None:
@@ -105,16 +112,26 @@ def _hears_yes(seconds: float) -> bool:
 
 
 def carry_out(
-    work: "Callable[[Session], None]", command: str, settings: Settings, folder: "RunFolder", invocation: Invocation
+    work: "Callable[[Session], None]",
+    command: str,
+    settings: Settings,
+    folder: "RunFolder",
+    invocation: Invocation,
+    earlier: "Sequence[Earlier]" = (),
 ) -> int:
     from heal.cli.terminal import open_terminal
     from heal.loop.session import carry_through, open_session
     from heal.report.files import write_reports
 
-    with open_terminal() as terminal, open_session(command, settings, folder, [terminal.on_event]) as session:
+    with open_terminal() as terminal, open_session(command, settings, folder, [terminal.on_event], earlier) as session:
         result = carry_through(work, session)
         write_reports(result, folder)
         terminal.close_with(result, folder.report, show_diff=not invocation.json)
+    if session.unheard and result.status.exit_code == 0:  # The journal's replies were enough, so no model saw these.
+        from heal.loop.follow_ups import NextTurn
+
+        turn = NextTurn.after(result, "\n\n".join(session.unheard))
+        return carry_out(_repairing(), command, replace(settings, task=turn.task), folder, invocation, turn.earlier)
     start_sinks()
     if invocation.json:
         click.echo(json.dumps(answer(result, folder)))

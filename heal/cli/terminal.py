@@ -32,7 +32,7 @@ class PlainTerminal:
                 pass
 
     def close_with(self, result: Result, report: Path, show_diff: bool) -> None:
-        if result.files and show_diff and result.command == "run":
+        if result.proved_a_patch and show_diff and result.command == "run":
             self.diff(result.diff)
         if result.status == "rejected":
             for finding in result.findings[:MOST_FINDINGS]:

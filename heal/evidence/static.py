@@ -54,6 +54,9 @@ class Checker(contextlib.ExitStack):
         self.enter_context(self.pyright)
         return self
 
+    def begin_turn(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+
     def prepare(self, paths: list[str]) -> None:
         """Have pyright read the files that are likely to change, while the model thinks."""
         self._background.submit(self._old_errors, [path for path in paths if path.endswith(".py")])

@@ -20,12 +20,15 @@ def end_without_repair(session: Session, baseline: Baseline) -> None:
 
 
 def hand_over(session: Session, verdict: Verdict, proved_task: bool, remark: str = "") -> None:
-    if proved_task:
+    has_words = session.settings.task or session.result.messages
+    if verdict.proving:
+        reason = f"The follow-up is proven by {count(verdict.proving, 'new test')}, and no test regressed."
+    elif proved_task:
         reason = f"The task is proven by {count(verdict.fixed, 'new test')}, and no test regressed."
     else:
         reason = f"Fixed {count(verdict.fixed, 'test')}, and no test regressed."
-        reason += " Only the failing tests were verified, not the task's words." if session.settings.task else ""
-    session.deliver(verdict.tree, f"{reason} {remark}".strip())
+        reason += " Only the failing tests were verified, not the task's words." if has_words else ""
+    session.deliver(verdict, f"{reason} {remark}".strip())
     if session.result.status is Status.HEALED:
         session.run.journal.unlink()
 

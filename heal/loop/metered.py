@@ -64,6 +64,7 @@ class MeteredModel:
         self.model.warm_up()
 
     def complete(self, request: Request) -> Reply:
+        self.journal.listen()
         if self.journal.user_speaks_next:
             raise GaveUp("the user has more to say")
         reply = self.journal.replay()

@@ -33,12 +33,16 @@ class Planner:
         plan = self.write(controller.brief())
         controller.move_to(replace(controller.state, plan=plan))
         # Resuming approves a plan only if an earlier turn got as far as showing it.
-        shown = f"plan {len(controller.state.messages) + 1} shown"
-        if shown in self.journal.facts:
-            self._approved = not self.journal.user_speaks_next
+        shown, approved = (f"plan {len(controller.state.messages) + 1} {what}" for what in ("shown", "approved"))
+        if approved in self.journal.facts:
+            self._approved = True
+        elif shown in self.journal.facts:
+            self._approved = self.session.caller.approves and not self.journal.user_speaks_next
         else:
             self._approved = self._show(plan)
             self.journal.record_fact(shown, True)
+        if self._approved and approved not in self.journal.facts:
+            self.journal.record_fact(approved, True)
         self.session.result.awaits_approval = not self._approved and not self.journal.user_speaks_next
         if not self._approved:
             run = self.session.run

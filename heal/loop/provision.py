@@ -97,7 +97,8 @@ def _in_image(engine: "Docker", settings: Settings, tree: Tree, say: Say) -> Pro
             say("--python is not used, since the image has its own interpreter. --base-image chooses that.")
         needs = Dependencies(tree, folder)
         own = list(needs.own.values())
-        recipe = Recipe(needs.installs, needs.files, any(each.has_own_index for each in own))
+        owner = {".tenant": settings.tenant.encode()} if settings.tenant else {}  # part of the image's name
+        recipe = Recipe(needs.installs, {**needs.files, **owner}, any(each.has_own_index for each in own))
         image = build(engine, settings.base_image or f"python:{needs.python}-slim", recipe, say)
     environment, installation = install(tree, own, image)
     project = lay_out(tree.snapshot, folder, environment, settings.pytest_args)

@@ -26,7 +26,7 @@ class Recall:
         mask, task = session.masker.mask, session.settings.task
         failures = [replace(d, message=mask(d.message), test=d.test and mask(d.test)) for d in start.findings]
         self._problem = Problem.of(failures, task and mask(task))
-        self._memory = Memory.of(start.tree.root, heal_home())
+        self._memory = Memory.of(session.caller.remembers_as or start.tree.root, heal_home())
         self._fixes = [] if session.settings.no_memory else self._memory.fixes()
         if _RECALLED not in journal.facts:  # Memory may change before the run is resumed.
             known = [] if session.settings.plan else known_fixes(self._fixes, self._problem)

@@ -1,12 +1,10 @@
 """`heal run`, around the controller: baseline, memory, plan, repair, edge tests, and the patch or the reason."""
 
-import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from heal.agent.brief import GaveUp
 from heal.agent.models.chat import Model
-from heal.agent.models.choice import default_model, open_model
 from heal.agent.opening import AuthorsChange
 from heal.evidence.diagnostic import Diagnostic
 from heal.loop.controller import Controller
@@ -21,10 +19,14 @@ from heal.loop.scribe import Scribe
 from heal.loop.session import Session
 from heal.loop.staffing import assemble_crew
 from heal.loop.state import State
+from heal.loop.workshop import Workshop
 from heal.verdict.baseline import Baseline
-from heal.verdict.judge import Verdict
+from heal.verdict.follow_up import FollowUpJudge
+from heal.verdict.judge import Judge, Verdict
 from heal.workspace.bench import Bench, OutOfTime
 from heal.workspace.tree import Tree
+from heal_sandbox.results import Outcome, TestRun
+from heal_sandbox.runner import Job
 
 
 @dataclass(frozen=True)
@@ -37,40 +39,48 @@ class Assignment:
     change: AuthorsChange | None = None
     objection: Callable[[Tree], Diagnostic | None] = lambda _: None
     """Why a patch that passed the verdict is still no repair. Its detail is the run's reason."""
+    earlier_run: TestRun | None = None
+    """For a follow-up, whose `tree` has the earlier patch: the suite with that."""
 
 
 def repair(session: Session, approve: Approver | None = None, message: str | None = None) -> None:
     """`approve` is there when a person is at the terminal. `message` is what they add on resuming."""
-    tree = session.open_project()
-    bench = session.open_bench(tree)
-    settings, task = session.settings, session.settings.task
-    name, why = (settings.model, None) if settings.model else default_model(os.environ)
-    model = open_model(name, settings.api_base, session.say)
-    bench.on_failure = model.warm_up
-    if task:
-        model.warm_up()
+    repair_in(Workshop.open(session), session, approve, message)
 
-    baseline = session.take_baseline(bench, tree)
-    if not baseline.targets and not task:
-        end_without_repair(session, baseline)
-        return
 
-    session.result.model = name
-    if why:
-        session.say(f"Using the model {name}, since {why}.")
-    mend(session, Assignment(bench, tree, baseline), model, approve, message)
+def repair_in(shop: Workshop, session: Session, approve: Approver | None = None, message: str | None = None) -> None:
+    if not shop.baseline.targets and not session.settings.task:
+        if not message:
+            end_without_repair(session, shop.baseline)
+            return
+        # With nothing to mend, a message can be no hint.
+        session.result.settings["task"], session.settings = message, replace(session.settings, task=message)
+        session.run.journal.unlink(missing_ok=True)
+        message = None
+    session.result.model = shop.name
+    if shop.why_this_model:
+        session.say(f"Using the model {shop.name}, since {shop.why_this_model}.")
+    if shop.tree.changes and not shop.proven:
+        shop.proven = shop.bench.run("suite with the earlier patch", shop.tree, Job())
+    try:
+        assignment = Assignment(shop.bench, shop.tree, shop.baseline, earlier_run=shop.proven)
+        mend(session, assignment, shop.model, approve, message)
+    finally:
+        shop.checker = session.checker
+    if verdict := session.handed_over:
+        shop.tree, shop.proven = verdict.tree, verdict.run
 
 
 def mend(
     session: Session, assignment: Assignment, model: Model, approve: Approver | None = None, message: str | None = None
 ) -> None:
     settings, task = session.settings, session.settings.task
-    bench, tree, baseline = assignment.bench, assignment.tree, assignment.baseline
-    journal, spent, start = Journal(session.run.journal), Spent(), Verdict.of_baseline(tree, baseline)
+    journal, spent = Journal(session.run.journal), Spent()
     if message:
         journal.record_message(session.masker.mask(message))
-    judge = session.open_judge(bench, tree, baseline, needs_proof=not baseline.targets)
+    judge, start = _judge_and_start(session, assignment)
     recall = Recall(session, journal, start)
+    model = session.caller.guard(model)
     metered = MeteredModel(model, spent, settings, session.deadline, session.masker, session.recorder, journal)
     crew = assemble_crew(session, judge, metered, recall.recollection(), assignment.change)
     state, base = State.starting_from(start), assignment.change and assignment.change.base_commit
@@ -80,6 +90,29 @@ def mend(
         _Repair(session, journal, recall, planner, controller, assignment.objection).carry_out()
     finally:
         session.result.calls, session.result.usage = spent.calls, spent.usage
+        session.heard, session.unheard = journal.heard, journal.unheard()
+
+
+def _judge_and_start(session: Session, assignment: Assignment) -> tuple[Judge, Verdict]:
+    bench, tree, baseline, result = assignment.bench, assignment.tree, assignment.baseline, session.result
+    judge = session.open_judge(bench, tree.original, baseline, needs_proof=not baseline.targets)
+    if not assignment.earlier_run:
+        return judge, Verdict.of_baseline(tree, baseline)
+    judge = FollowUpJudge(
+        bench,
+        judge.checker,
+        baseline,
+        needs_proof=True,
+        allow_test_edits=judge.allow_test_edits,
+        task="\n".join(each.request for each in result.earlier),
+        earlier=tree,
+        earlier_run=assignment.earlier_run,
+        request=lambda: [session.settings.task or "", *result.messages],
+    )
+    session.earlier_tree, result.failing = tree, []
+    session.note(judge.start)
+    result.passed = len(assignment.earlier_run.with_outcome(Outcome.PASSED))
+    return judge, judge.start
 
 
 @dataclass(frozen=True)
@@ -104,17 +137,22 @@ class _Repair:
             session.end(Status.DEGRADED, f"No patch passed the verdict: {why}.")
             self.recall.prepare_to_learn()
             return
-        worth_testing = session.settings.edge_tests and not self.objection(controller.state.best.tree)
+        wants_tests = session.settings.edge_tests and not session.result.earlier
+        worth_testing = wants_tests and not self.objection(controller.state.best.tree)
         edge_tests = self._edge_tests() if worth_testing else EdgeTests("")
         if objection := self.objection(controller.state.best.tree):
             refuse(session, objection)
         elif edge_tests.doubt_the_fix:
             withhold(session, edge_tests.remark)
         else:
-            hand_over(session, controller.state.best, controller.judge.needs_proof, edge_tests.remark)
+            best, judge = controller.state.best, controller.judge
+            only_tests = isinstance(judge, FollowUpJudge) and not judge.changes_source(best.tree)
+            hand_over(session, best, judge.needs_proof, "It adds only tests." if only_tests else edge_tests.remark)
             self.recall.remember(controller.state)
 
     def _mend(self) -> None:
+        inbox, mask = self.session.caller.inbox, self.session.masker.mask
+        self.journal.inbox = lambda: {name: mask(message) for name, message in inbox().items()}
         while True:
             try:
                 if self.planner:
@@ -125,6 +163,7 @@ class _Repair:
                     raise
 
     def _edge_tests(self) -> EdgeTests:
+        self.journal.inbox = dict[str, str]  # The fix is settled, so what comes now is a follow-up.
         edge_tests = add_edge_tests(self.controller)
         while self._hear_the_user():
             edge_tests = add_edge_tests(self.controller)

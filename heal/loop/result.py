@@ -56,6 +56,25 @@ class Iteration(BaseModel):
         return "rolled back" if not self.kept else "progress" if self.fingerprint else "accepted"
 
 
+class Earlier(BaseModel):
+    """A request of the session that is done."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    turn: int
+    request: str
+    """Empty where the failing tests were all of it."""
+    reason: str
+    repairs: int
+    calls: int
+    usage: Usage
+
+    @classmethod
+    def of(cls, result: "Result") -> "Earlier":
+        request = "\n".join(filter(None, [result.settings.get("task"), *result.messages]))
+        return cls(request=request, **result.model_dump(include={"turn", "reason", "repairs", "calls", "usage"}))
+
+
 class Result(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
@@ -73,6 +92,8 @@ class Result(BaseModel):
     seconds: float = 0
     calls: int = 0
     usage: Usage = Usage()
+    earlier: list[Earlier] = []
+    """What this request follows up. The figures above leave it out, and the verified patch includes it."""
 
     failing: list[Diagnostic] = []
     """Before any patch."""
@@ -104,3 +125,8 @@ class Result(BaseModel):
     files: dict[str, tuple[str | None, str | None]] = {}
     """What the verified patch touches, with each file's git hash before and after."""
     applied: bool = False
+
+    @property
+    def proved_a_patch(self) -> bool:
+        """After a follow-up that failed, `files` and `applied` still speak of the earlier patch."""
+        return bool(self.files) and (not self.earlier or self.status is Status.HEALED)

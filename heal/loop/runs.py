@@ -79,9 +79,9 @@ class RunFolder:
     def journal(self) -> Path:
         return self.path / "journal.jsonl"
 
-    def clear_results(self) -> None:
-        """What an earlier turn handed over says nothing about the next."""
-        for path in (self.patch, self.provenance, self.report, self.html):
+    def clear_results(self, but_the_patch: bool = False) -> None:
+        """What an earlier turn handed over says nothing about the next, unless that builds on it."""
+        for path in (self.report, self.html, *(() if but_the_patch else (self.patch, self.provenance))):
             path.unlink(missing_ok=True)
 
     def load(self) -> Result:

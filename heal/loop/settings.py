@@ -20,6 +20,8 @@ class Settings:
     build: bool = False
     base_image: str | None = None
     image: str | None = None
+    tenant: str | None = None
+    """In the team service. An image that is built for one tenant serves no other."""
     allow_test_edits: bool = False
     model: str | None = None
     strong_model: str | None = None

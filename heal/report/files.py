@@ -12,7 +12,7 @@ from heal.report.timeline import author_of_patch, events_of
 def write_reports(result: Result, folder: RunFolder) -> None:
     """The Markdown report, and the Agent Trace record of a verified patch that heal made."""
     write_private(folder.report, render_report(result, folder.events).encode())
-    if result.files and result.command != "verify":
+    if result.proved_a_patch and result.command != "verify":
         model = result.model if result.calls else None
         if result.settings.get("strong_model"):
             model = author_of_patch(events_of(result, folder.events)) or model

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from heal import __version__
+from heal.agent.models.chat import Usage
 from heal.errors import HealError
 from heal.loop.result import Result
 from heal.report.diffs import Line, parse_diff
@@ -83,14 +84,15 @@ def _written_in(hunk: list[Line]) -> Iterator[tuple[dict[str, object], dict[str,
 
 
 def _process(result: Result) -> dict[str, object]:
-    usage = result.usage
+    turns = [*result.earlier, result]
+    usage = sum((turn.usage for turn in turns), Usage())
     process = {
         "format_version": FORMAT_VERSION,
         "run_id": result.run_id,
-        "iterations": result.repairs,
+        "iterations": sum(turn.repairs for turn in turns),
         "strategies": [step.strategy for step in result.iterations],
         "fixed": result.fixed[:50],
-        "model_calls": result.calls,
+        "model_calls": sum(turn.calls for turn in turns),
         "input_tokens": usage.input_tokens,
         "output_tokens": usage.output_tokens,
         "dollars": usage.dollars,

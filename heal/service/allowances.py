@@ -29,8 +29,8 @@ class Period(StrEnum):
 class Budget(Table):
     """What is left out is not limited."""
 
-    calls: int | None = Field(None, ge=0)
-    dollars: float | None = Field(None, ge=0)
+    calls: int | None = Field(default=None, ge=0)
+    dollars: float | None = Field(default=None, ge=0)
     period: Period = Period.DAY
 
 
@@ -39,7 +39,7 @@ class Limits(Table):
 
     budget: Budget = Budget(calls=5000)
     """For all tenants together."""
-    turns: int = Field(16, ge=1)
+    turns: int = Field(default=16, ge=1)
     """At once."""
 
 
@@ -49,7 +49,7 @@ class TenantLimits(Table):
     budget: Budget = Budget(calls=1000)
     thread_budget: Budget = Budget(calls=100)
     """For each of its threads."""
-    turns: int = Field(4, ge=1)
+    turns: int = Field(default=4, ge=1)
     """At once."""
-    waiting: int = Field(20, ge=1, le=100)
+    waiting: int = Field(default=20, ge=1, le=100)
     """Messages in a thread's queue. Any more are refused, in the thread."""

@@ -24,22 +24,27 @@ NO_PROOF = Diagnostic(
 NOTHING_FIXED = Diagnostic(Source.VERDICT, "nothing-fixed", "no test that failed passes with the patch", rule=1)
 
 
-def changes_behaviour(tree: Tree) -> bool:
+def changes_behaviour(tree: Tree, since: Tree | None = None) -> bool:
+    base = since or tree.original
+
     def differs(change: Change) -> bool:
         if not (change.path.endswith(".py") and change.before and change.after):
             return True
-        before, after = tree.original.module(change.path), tree.module(change.path)
+        before, after = base.module(change.path), tree.module(change.path)
         return change.before.mode != change.after.mode or not before or not after or ast.dump(before) != ast.dump(after)
 
-    return any(map(differs, tree.patch.changes))
+    return any(map(differs, tree.patch_from(base).changes))
 
 
 def proving_tests(bench: Bench, tree: Tree, baseline: Baseline, run: TestRun, has_edits: bool) -> list[str]:
     """The added or changed tests that fail every time without the rest of the patch."""
     suite, passing = baseline.suite, run.with_outcome(Outcome.PASSED)
-    touched = [test for test in passing if test not in baseline.run.results or _is_rewritten(tree, suite, test)]
+    touched = [test for test in passing if test not in baseline.run.results or is_rewritten(tree, suite, test)]
     proving = touched or (passing if has_edits else [])  # an edit may lie in the tests' data
-    without = tree.keeping(suite.is_test_file)
+    return failing_without(bench, tree, suite, tree.keeping(suite.is_test_file), proving)
+
+
+def failing_without(bench: Bench, tree: Tree, suite: Suite, without: Tree, proving: list[str]) -> list[str]:
     for rerun in reruns(bench, "run the new tests without the patch", without, proving) if proving else ():
         proving = [test for test in proving if _proves(test, rerun, tree, suite)]
         if not proving:
@@ -53,7 +58,7 @@ def _proves(test: str, without: TestRun, tree: Tree, suite: Suite) -> bool:
         return True
     if not any(holds(failed, test) for failed in without.failures):
         return False
-    function = _definition(tree, suite, test)
+    function = definition_of(tree, suite, test)
     return function is None or (tests_something(function) and _uses_the_patch(tree, suite, suite.path_of(test)))
 
 
@@ -69,13 +74,13 @@ def _uses_the_patch(tree: Tree, suite: Suite, path: str) -> bool:
     return not imported or bool(imported & names(node for node in nodes if isinstance(node, ast.expr)))
 
 
-def _definition(tree: Tree, suite: Suite, test: str) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
+def definition_of(tree: Tree, suite: Suite, test: str) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
     module, name = tree.module(suite.path_of(test)), ".".join(test.partition("[")[0].split("::")[1:])
     return dict(functions_in(module.body)).get(name) if module else None
 
 
-def _is_rewritten(tree: Tree, suite: Suite, test: str) -> bool:
+def is_rewritten(tree: Tree, suite: Suite, test: str, since: Tree | None = None) -> bool:
     if suite.path_of(test) not in tree.changes:
         return False
-    before, after = (_definition(version, suite, test) for version in (tree.original, tree))
+    before, after = (definition_of(version, suite, test) for version in (since or tree.original, tree))
     return bool(before and after and ast.dump(before) != ast.dump(after))

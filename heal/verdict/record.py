@@ -29,6 +29,8 @@ class Verdict:
     reach: dict[str, Reach] = field(default_factory=dict[str, Reach])
     """Which changed lines the fixed tests ran; where none was fixed, the suite."""
     test_edits: list[Edit] = field(default_factory=list[Edit])
+    proving: list[str] = field(default_factory=list[str])
+    """Of the fixed tests, those that prove a follow-up."""
 
     @classmethod
     def of_baseline(cls, tree: Tree, baseline: Baseline) -> Self:

@@ -24,14 +24,14 @@ def file_on_disk(path: Path) -> File | None:
     return File(path.read_bytes(), path.stat().st_mode) if path.is_file() else None
 
 
-def apply_patch(root: Path, patch: Patch, record: tuple[Path, bytes] | None = None) -> None:
-    """`record` is a private file of heal's that says so. It is written with the patch, or not at all."""
+def apply_patch(root: Path, patch: Patch, *records: tuple[Path, bytes]) -> None:
+    """`records` are private files of heal's that say so. They are written with the patch, or not at all."""
     for change in patch.changes:
         path = root / change.path
         if path.parent.resolve() != path.parent or path.is_dir() or file_on_disk(path) != change.before:
             raise Conflict(f"{change.path} has changed since heal read it")
     files = {str(root / c.path): c.after and (c.after.content, c.after.mode) for c in patch.changes}
-    files |= {str(record[0]): (record[1], stat.S_IFREG | 0o600)} if record else {}
+    files |= {str(path): (content, stat.S_IFREG | 0o600) for path, content in records}
     # A process in a session of its own finishes the job even if heal is killed in the middle of it.
     writer = [sys.executable, "-I", "-S", Path(__file__).with_name("writer.py")]
     pipe = subprocess.PIPE

@@ -6,6 +6,7 @@ import io
 import os
 import posixpath
 import stat
+from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 
 from heal.errors import HealError
@@ -37,11 +38,18 @@ def as_patch_on(ref: str, working: Tree) -> Tree:
     exposed = {path for path in snapshot.ignored if hides and posixpath.basename(path) == "conftest.py"}
     added = {path for path in untracked if path in exposed or not snapshot.is_ignored(path)}
 
+    return as_patch_over({**before, **dict.fromkeys(added)}, working, opaque)
+
+
+def as_patch_over(earlier: Mapping[str, File | None], working: Tree, opaque: Collection[str] = ()) -> Tree:
+    """The same files, in a tree whose original has these instead. None is a file that it lacks."""
+    snapshot, before = working.snapshot, {path: file for path, file in earlier.items() if file}
+    added = earlier.keys() - before.keys()
     files: dict[str, Entry] = {path: entry for path, entry in snapshot.files.items() if path not in added}
     files |= {path: Blob(file.content, file.mode) for path, file in before.items()}
     files |= {str(folder): FOLDER for path in before for folder in PurePosixPath(path).parents[:-1]}
     # An empty folder would be a namespace package.
-    kept = {path for path, entry in files.items() if entry is not FOLDER} | opaque
+    kept = {path for path, entry in files.items() if entry is not FOLDER} | {*snapshot.linked, *opaque}
     emptied = _folders(added) - _folders(kept) - kept
     base = dataclasses.replace(snapshot, files={path: files[path] for path in sorted(files) if _outside(path, emptied)})
     return Tree(base).with_files({path: working.file(path) for path in sorted({*before, *added})})

@@ -28,7 +28,7 @@ class Bench(contextlib.ExitStack):
         super().__init__()
         self._new_runner = lambda: Runner(sandbox, project, limits).__enter__()
         self._recorder, self._deadline = recorder, deadline
-        self.project, self.timeout = project, timeout
+        self.sandbox, self.project, self.timeout = sandbox, project, timeout
         self.on_failure: Callable[[], None] = lambda: None
         """Called as soon as any test fails, so that what a repair needs can start early."""
         self.targets: Sequence[str] = ()
@@ -41,6 +41,9 @@ class Bench(contextlib.ExitStack):
         self._background = self.enter_context(ThreadPoolExecutor(1))
         self._runner = self._background.submit(self._new_runner)
         return self
+
+    def begin_turn(self, recorder: Recorder, deadline: float) -> None:
+        self._recorder, self._deadline = recorder, deadline
 
     def run(self, purpose: str, tree: Tree, job: Job) -> TestRun:
         """`purpose` is for people: it names the run in the events and on the terminal."""

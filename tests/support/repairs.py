@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass
 from unittest import mock
 
+from heal.loop.follow_ups import NextTurn
 from heal.loop.repair import repair
 from heal.loop.result import Result
 from heal.loop.runs import RunFolder
@@ -30,7 +31,7 @@ class Repaired:
         return [json.loads(line) for line in self.run.events.read_text().splitlines()]
 
 
-def repaired(project, replies, resume=None, approve=None, message=None, routes=None, **settings):
+def repaired(project, replies, resume=None, approve=None, message=None, routes=None, caller=None, **settings):
     """`resume` is an earlier answer of this function."""
     variables = {name: project.variables[name] for name in ("HEAL_HOME", "OPENAI_API_KEY")}
     defaults = {
@@ -41,6 +42,8 @@ def repaired(project, replies, resume=None, approve=None, message=None, routes=N
     }
     with mock.patch.dict(os.environ, variables), ScriptedModel(replies or ["I have no fix."], routes) as model:
         run = resume.run if resume else RunFolder.create()
-        with open_session("run", Settings(api_base=model.url, **defaults | settings), run) as session:
-            result = carry_through(functools.partial(repair, approve=approve, message=message), session)
+        turn = NextTurn.after(run.load(), message) if resume else NextTurn(None)
+        chosen = Settings(api_base=model.url, **defaults | {"task": turn.task} | settings)
+        with open_session("run", chosen, run, earlier=turn.earlier, caller=caller) as session:
+            result = carry_through(functools.partial(repair, approve=approve, message=turn.message), session)
     return Repaired(result, run, model.prompts, model.requests)
