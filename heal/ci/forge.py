@@ -35,6 +35,8 @@ class Request:
     branch: str
     head: str
     is_open: bool
+    source: str | None = None
+    """On GitHub, the repository that its branch is in, in small letters."""
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ class GitHubForge:
         source = pipeline.fork or pipeline.repository
         head = f"{source.partition('/')[0]}:{pipeline.branch}"
         pulls = self._pages(self._rest.pulls.list, state="open", head=head) if pipeline.branch else ()
-        return next((_request(pull) for pull in pulls if _source(pull) == source), None)
+        return next((_request(pull) for pull in pulls if (_source(pull) or "").lower() == source.lower()), None)
 
     @_explained()
     def requests_into(self, branch: str) -> list[Request]:
@@ -108,7 +108,8 @@ class GitHubForge:
 
 
 def _request(pull: Any) -> Request:
-    return Request(pull["number"], pull["html_url"], pull["head"]["ref"], pull["head"]["sha"], pull["state"] == "open")
+    head, source = pull["head"], (_source(pull) or "").lower()
+    return Request(pull["number"], pull["html_url"], head["ref"], head["sha"], pull["state"] == "open", source)
 
 
 def _source(pull: Any) -> str | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import tempfile
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -25,21 +26,24 @@ class Remote:
     pipeline: Pipeline
 
     @property
-    def _url(self) -> str:
+    def url(self) -> str:
         return f"{self.pipeline.server}/{self.pipeline.repository}.git"
 
     def is_default(self, branch: str) -> bool:
-        if branch == self.pipeline.default_branch:
-            return True
-        return f"ref: refs/heads/{branch}\tHEAD" in self.git.run("ls-remote", "--symref", self._url, "HEAD").split("\n")
+        return branch == self.pipeline.default_branch or branch == self.default_branch()
+
+    def default_branch(self) -> str:
+        """Empty if the repository has no commit."""
+        found = re.search("^ref: refs/heads/(.+)\tHEAD$", self.git.run("ls-remote", "--symref", self.url, "HEAD"), re.M)
+        return found[1] if found else ""
 
     def tip(self, branch: str) -> str | None:
         ref = f"refs/heads/{branch}"
-        rows = (row.partition("\t") for row in self.git.run("ls-remote", self._url, ref).split("\n"))
+        rows = (row.partition("\t") for row in self.git.run("ls-remote", self.url, ref).split("\n"))
         return next((commit for commit, _, name in rows if name == ref), None)
 
     def commit(self, name: str) -> Commit:
-        self.git.fetch(self._url, name, "--depth=1")
+        self.git.fetch(self.url, name, "--depth=1")
         return Commit.read(self.git, name)
 
     def tree_with(self, fix: Fix, head: Commit, with_record: bool) -> str | None:
@@ -59,10 +63,11 @@ class Remote:
             git.run("update-index", "--add", "--cacheinfo", "100644", blob, repository_path(fix.record))
         return git.run("write-tree")
 
-    def push(self, tree: str, head: Commit, message: str, branch: str) -> str:
+    def push(self, tree: str, head: Commit, message: str, branch: str, merging: Commit | None = None) -> str:
         """Never forced, so the server refuses it if the branch has moved."""
-        commit = self.git.run("commit-tree", "-p", head.name, tree, stdin=message.encode())
-        self.git.run("push", "--quiet", self._url, f"{commit}:refs/heads/{branch}")
+        parents = [word for parent in (head, merging) if parent for word in ("-p", parent.name)]
+        commit = self.git.run("commit-tree", *parents, tree, stdin=message.encode())
+        self.git.run("push", "--quiet", self.url, f"{commit}:refs/heads/{branch}")
         return commit
 
     def _why_off_limits(self, path: str, mode: str) -> str | None:
