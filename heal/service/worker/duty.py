@@ -1,4 +1,4 @@
-"""A worker's three queues: the workflows', all workers' turns, and its own, for the threads whose sandboxes it keeps."""
+"""A worker's three queues: the workflows', everyone's turns, and its own, for the threads that it keeps warm."""
 
 import contextlib
 import uuid

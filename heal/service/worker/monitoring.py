@@ -48,7 +48,7 @@ async def open_monitor(
         try:
             await web.TCPSite(runner, settings.host, settings.port).start()
         except OSError as error:
-            raise HealError(f"the worker cannot listen ({error.strerror}): set worker.port, or pass --port") from None
+            raise HealError(f"the worker cannot listen ({error.strerror}): pass another --worker-port") from None
         yield f"http://{settings.host}:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()

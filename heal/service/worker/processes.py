@@ -85,12 +85,15 @@ async def _readable(descriptor: int) -> None:
         loop.remove_reader(descriptor)
 
 
+_Idle = dict[Thread, tuple[Process, asyncio.TimerHandle]]
+
+
 @dataclass
 class Processes:
     premises: Premises
     settings: WorkerSettings
     outbox: Outbox
-    _idle: dict[Thread, tuple[Process, asyncio.TimerHandle]] = field(default_factory=dict)
+    _idle: _Idle = field(default_factory=_Idle)
     """The longest idle first."""
     _ending: set[asyncio.Task[None]] = field(default_factory=set[asyncio.Task[None]])
     _made: int = 0

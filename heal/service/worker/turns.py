@@ -151,7 +151,7 @@ class _Attempt:
             start = WithStartWorkflowOperation(
                 Ledger.run, Books(), id=LEDGER, task_queue=QUEUE, id_conflict_policy=existing
             )
-            return turns.client.execute_update_with_start_workflow(
+            return turns.client.execute_update_with_start_workflow(  # pyright: ignore[reportUnknownMemberType]
                 Ledger.reserve, reservation, start_workflow_operation=start, id=reservation.id
             )
 

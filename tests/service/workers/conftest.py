@@ -1,0 +1,13 @@
+import shutil
+
+import pytest
+
+from support.teams import Team
+
+
+@pytest.fixture
+def team(tmp_path, base_image, wheels):
+    if not shutil.which("temporal"):
+        pytest.skip("needs temporal")
+    with Team(tmp_path, base_image, wheels) as team:
+        yield team
