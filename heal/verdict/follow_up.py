@@ -32,7 +32,8 @@ ONLY_TESTS = Diagnostic(
 _ABOUT_TESTS = re.compile(
     r"(?i)(?<![a-z])((py|doc|unit)?test(s|ed|ing|cases?)?|cover(age)?)(?![a-z])|测试|測試|用例|单测"
 )
-_NAMED_AS_CODE = re.compile(r"([A-Za-z_]\w*)(?=\((?!s\)))|(?<=`)([A-Za-z_]\w*)(?=`)", re.ASCII)
+_QUOTED = re.compile(r"^(`{3,}+).*?(^\1|\Z)", re.MULTILINE | re.DOTALL)
+_NAMED_AS_CODE = re.compile(r"\b([A-Za-z_]\w*+)(?=\((?!s\)))|(?<=`)([A-Za-z_]\w*)(?=`)", re.ASCII)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +108,7 @@ class FollowUpJudge(Judge):
 
     def _asks_only_for_tests(self, tree: Tree) -> bool:
         """As far as words show it: they speak of tests, and name no code that is yet to be written."""
-        words = "\n".join(self.request())
+        words = _QUOTED.sub("", "\n".join(self.request()))
         names = {called or quoted for called, quoted in _NAMED_AS_CODE.findall(words)}
         for path in (path for path in tree.paths if names and path.endswith(".py")):
             names = {name for name in names if name not in tree.text(path)}

@@ -100,20 +100,19 @@ class Program:
 
 
 class Team(contextlib.ExitStack):
-    """`settings` are laid over a service.toml with one tenant, `shop`. `answer` is what the model does."""
+    """It has one tenant, `shop`, until `configure` adds to that. `answer` is what the model does."""
 
-    def __init__(self, folder, base_image, wheels, host=GitHubHost):
+    def __init__(self, folder, base_image, pip):
         super().__init__()
         self.folder, self.answer, self._numbers = folder, obliging, itertools.count(1)
         project = Project(folder, sys.executable).write(AREA)
         project.git("branch", "-M", "main")
         project.git("branch", "feature")
-        self.github = self.enter_context(host(folder / "github", project.root))
+        self.github = self.enter_context(GitHubHost(folder / "github", project.root))
         self.model = self.enter_context(ScriptedModel([lambda request: self.answer(request)]))
         self.variables = {name: os.environ[name] for name in ("PATH", "HOME", "DOCKER_HOST") if name in os.environ} | {
             "XDG_CONFIG_HOME": str(folder / "config"),
-            "PIP_NO_INDEX": "1",
-            "PIP_FIND_LINKS": str(wheels),
+            **pip,
             "SHOP_GITHUB_TOKEN": WRITE_TOKEN,
             "SHOP_MODEL_KEY": MODEL_KEY,
         }

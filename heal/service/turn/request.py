@@ -20,10 +20,14 @@ def next_turn(job: Job, run: RunFolder, root: Path, is_retry: bool) -> tuple[Set
         return replace(settings, task=text), NextTurn(text)
 
     turn = NextTurn.after(last, None if is_retry else text)
+    # The journal may have no plan to replay. And with no words to add, its replies would only fail again.
+    is_bare = message.intent is Intent.WORK and not text and not last.awaits_approval
+    starts_over = is_bare or (wants_plan and not last.settings["plan"])
     if is_retry:
         settings = replace(settings, **{name: last.settings[name] for name in (*CAPS, "plan")})
-    elif last.status.exit_code and wants_plan and not last.settings["plan"]:  # The journal has no plan to replay.
+    elif last.status.exit_code and starts_over:
         run.journal.unlink(missing_ok=True)
+        settings = replace(settings, plan=settings.plan or last.settings["plan"])
         turn = NextTurn("\n".join(filter(None, [Earlier.of(last).request, text])) or None, None, turn.earlier)
     elif last.status.exit_code:  # The caps count what is replayed, and each message gets them afresh.
         settings = replace(

@@ -1,0 +1,85 @@
+"""`heal serve` as it comes: its own Temporal server, the gateway and a worker."""
+
+import json
+import signal
+import socket
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from support.dingtalk_host import DingTalkHost
+from support.feishu_host import FeishuHost
+from support.slack_host import SlackHost
+from support.teams import until
+
+TOKEN = "the-token-of-the-shop"
+GATEWAY = r"gateway is at (\S+)\n"
+
+
+def heal(variables, *arguments):
+    command = [sys.executable, "-P", "-m", "heal", *map(str, arguments)]
+    return subprocess.run(command, env=variables, capture_output=True, text=True, timeout=240)
+
+
+def is_listening(address):
+    host, _, port = address.partition(":")
+    with socket.socket() as probe:
+        return probe.connect_ex((host, int(port))) == 0
+
+
+def test_a_signed_mention_on_each_channel_ends_in_a_reply_and_a_draft(team):
+    chats = {"slack": SlackHost, "feishu": FeishuHost, "dingtalk": DingTalkHost}
+    hosts = {"github": team.github} | {name: team.enter_context(host()) for name, host in chats.items()}
+    for name, host in hosts.items():
+        team.variables |= host.secrets | {"SHOP_TOKEN": TOKEN}
+        shop = {"people": {name: [host.person]}, "api-tokens-env": {"ci": "SHOP_TOKEN"}}
+        team.configure({name: host.table, "tenants": {"shop": shop}})
+    team.configure({"tenants": {"shop": {"github": {"failed-workflows": ["*"]}}}})
+    service = team.start("serve", "home")
+    gateway = service.says(GATEWAY)
+    assert httpx.get(f"{gateway}/healthz", trust_env=False).status_code == 200
+
+    mentions = {name: host.mention(f"mend the area, says {name}") for name, host in hosts.items()}
+    for name, host in hosts.items():
+        assert [mentions[name].send(gateway).json()["outcome"] for _ in range(2)] == ["accepted"] * 2
+        assert host.mention("uninvited", person=host.stranger).send(gateway).json()["outcome"] == "stranger"
+        if name != "dingtalk":  # whose stream is heal's own connection
+            assert host.mention("uninvited", secret="guessed").send(gateway).status_code == 401
+    for name, host in hosts.items():
+        (reply,) = until(lambda host=host: host.replies)
+        request = next(each for each in team.github.requests if f"says {name}" in each.body)
+        assert reply.thread == mentions[name].thread and f"/pull/{request.number}" in reply.text
+        assert request.draft and team.files_of(request) == ["area.py"]
+
+    # All that it knows is on disk, and even kill -9 leaves no server behind.
+    address = (team.folder / "home/service/temporal/address").read_text()
+    service.stop(signal.SIGKILL)
+    until(lambda: not is_listening(address))
+    service.start()
+    gateway = service.says(GATEWAY)
+    mentions["slack"].send(gateway)
+    hosts["slack"].mention("also add a test", thread=mentions["slack"].thread).send(gateway)
+    team.github.failed_run(pull=1).send(gateway)
+    submitted = heal({"HEAL_SERVER": gateway, "HEAL_API_TOKEN": TOKEN}, "submit", "mend the area", "--wait", "--json")
+    assert (submitted.returncode, json.loads(submitted.stdout)["status"]) == (0, "healed")
+    assert "follow-up is proven" in until(lambda: hosts["slack"].replies[1:])[0].text
+    until(lambda: [reply for reply in team.github.replies if reply.thread == 1])
+
+    assert service.stop() == 0 and not is_listening(address)
+    assert sorted(each.target for each in team.github.requests[1:]) == ["feature", *["main"] * 5]
+    assert [len(hosts[name].replies) for name in chats] == [2, 1, 1]
+    assert len(team.model.requests) == 7 and not any("uninvited" in prompt for prompt in team.model.prompts)
+
+
+@pytest.mark.parametrize(("command", "advice"), [("serve", "temporalio-cli"), ("worker", "temporal.address")])
+def test_without_temporal_it_says_what_to_do(tmp_path, command, advice):
+    done = heal({"HEAL_HOME": str(tmp_path), "HOME": str(tmp_path), "PATH": str(tmp_path)}, command)
+    assert done.returncode == 2 and advice in done.stderr and "Traceback" not in done.stderr
+
+
+def test_without_the_extra_it_says_how_to_install_it(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['temporalio'] = None")
+    done = heal({"HOME": str(tmp_path), "PYTHONPATH": str(tmp_path)}, "worker")
+    assert done.returncode == 2 and "heal[service]" in done.stderr
