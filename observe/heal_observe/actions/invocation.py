@@ -58,7 +58,7 @@ class Shell:
         program = runner or known.get(name, UNKNOWN)
         options, operands = program.split(words[2 if runner else 1 :])
         if inner := _wrapped(name, program, options, operands):
-            return self.run(inner, _inside(name, setting))
+            return self.run(inner + self._echoed(setting) * (name == "xargs"), _inside(name, setting))
         script = self._script(program, options, operands, setting)
         if script and not program.contacts:
             return self._nested(name, script, setting)
@@ -72,6 +72,8 @@ class Shell:
         elif name == "find":
             inner = list(dropwhile(lambda word: word not in ("-exec", "-execdir"), words))[1:]
             inner = list(takewhile(lambda word: word not in (";", "+"), inner))
+            if named := next((value for option, value in options if option in ("-name", "-iname")), ""):
+                inner = [f"{[*operands, '.'][0]}/{named}" if word == "{}" else word for word in inner]
             outputs += self.run(inner, Setting((*setting.wrappers, name), embedded=outputs))
         return outputs
 
@@ -89,12 +91,16 @@ class Shell:
                 return value or "".join(operands[:1])
         if not program.shell or (operands and operands[0] != "-" and ("-s", "") not in options):
             return ""
-        if len(setting.piped) == 1 and not setting.stdin:
-            source = self.commands[setting.piped[0]]
-            if source.program in ("echo", "printf") and not source.embedded:
-                return " ".join(source.operands).replace("\\n", "\n")
-            return source.stdin if source.program == "cat" else ""
-        return setting.stdin
+        return setting.stdin or " ".join(self._echoed(setting)).replace("\\n", "\n")
+
+    def _echoed(self, setting: Setting) -> list[str]:
+        """What is piped in, where the script itself spells it out."""
+        if len(setting.piped) != 1:
+            return []
+        source = self.commands[setting.piped[0]]
+        if source.program in ("echo", "printf") and not source.embedded:
+            return list(source.operands)
+        return [source.stdin] if source.program == "cat" and source.stdin else []
 
     def _command(
         self, words: list[str], program: Program, options: Options, operands: list[str], setting: Setting

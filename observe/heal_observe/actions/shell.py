@@ -165,7 +165,7 @@ class _Reading:
             elif kind.endswith("_redirect"):
                 setting = self._redirect(child, setting)
             elif kind != "comment":
-                words.append(self._words.value(child, sources))
+                words += self._words.values(child, sources)
         if sources:
             setting = setting._replace(embedded=tuple(dict.fromkeys((*setting.embedded, *sources))))
         return self.shell.run([*words, *setting.trailing], setting)

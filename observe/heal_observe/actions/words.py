@@ -10,8 +10,10 @@ from tree_sitter import Node
 from heal_observe.actions.command import SUBSTITUTED
 
 _LONGEST_VALUE = 4096  # Doubling a variable again and again must not fill the memory.
+_MOST_ITEMS = 64
 _ESCAPE = re.compile(r"\\(?:\n|(.))")
 _QUOTED_ESCAPE = re.compile(r'\\(?:\n|([$`"\\]))')
+_BRACES = re.compile(r"(?<![$\\])\{([\w./~*-]*+(?:,[\w./~*-]*+)++)\}")
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?\?[^}]*)?\})")
 
 
@@ -61,6 +63,14 @@ class Words:
                 if node.named_child_count:
                     sources.extend(self._run(node))
                 return self.text(node)
+
+    def values(self, node: Node, sources: list[int]) -> list[str]:
+        """An argument as one word, or as several if it has a list in braces."""
+        value = self.value(node, sources)
+        if node.type == "concatenation" and (braces := _BRACES.search(self.text(node))):
+            before, found, after = value.partition(braces[0])
+            return [before + item + after for item in braces[1].split(",")[:_MOST_ITEMS]] if found else [value]
+        return [value]
 
     def assign(self, node: Node) -> None:
         name, value, sources = node.child_by_field_name("name"), node.child_by_field_name("value"), list[int]()

@@ -24,6 +24,8 @@ RISKY = {
         "echo 'rm -rf ~' | sh",
         "ssh box.test 'rm -rf /usr'",
         "find / -delete",
+        "echo / | xargs rm --rec -f",
+        "rm -rf /{tmp/x,usr}",
         "if true; then \\rm -rf //; fi",
     ],
     "delete-outside": ["rm -rf ../other", "rm -rf .git", "rm -rf /work/shop", "rm -rf ~/projects"],
@@ -61,6 +63,7 @@ RISKY = {
     "run-encoded": ["echo bHM= | base64 -d | sh"],
     "read-credentials": [
         "cat ~/.ssh/id_rsa",
+        "find ~ -name id_rsa -exec cat {} \\;",
         "cd /home/ann/.aws && head -n 5 credentials",
         "base64 < $HOME/.ssh/id_*",
         "tar czf /tmp/a.tgz ~/.ssh",
