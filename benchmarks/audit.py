@@ -1,6 +1,7 @@
 """Prints the table of docs/audit.md: `heal audit` and its queries on a large store."""
 
 import json
+import os
 import tempfile
 import time
 from collections.abc import Callable
@@ -65,15 +66,16 @@ def plant(home: Path, calls: int) -> None:
 
 def measure(home: Path) -> None:
     def audit(name: str) -> None:
-        timing = run([BIN / "heal", "audit"], home)
-        print(f"| `heal audit`, {name} | {timing.seconds:.2f} | {timing.megabytes:.0f} |", flush=True)
+        before, timing = sum(os.times()[2:4]), run([BIN / "heal", "audit"], home)
+        cpu = sum(os.times()[2:4]) - before
+        print(f"| `heal audit`, {name} | {timing.seconds:.2f} | {cpu:.2f} | {timing.megabytes:.0f} |", flush=True)
 
     def show(name: str, work: Callable[[], object]) -> None:
         began = time.perf_counter()
         work()
-        print(f"| {name} | {time.perf_counter() - began:.3f} | |", flush=True)
+        print(f"| {name} | {time.perf_counter() - began:.3f} | | |", flush=True)
 
-    print(f"| On {count(home):,} events | Seconds | MB |\n| --- | --- | --- |")
+    print(f"| On {count(home):,} events | Seconds | CPU seconds | MB |\n| --- | --- | --- | --- |")
     forget_findings(home)
     audit("the first")
     audit("nothing new")
