@@ -28,6 +28,8 @@ def hand_over(session: Session, verdict: Verdict, proved_task: bool, remark: str
     else:
         reason = f"Fixed {count(verdict.fixed, 'test')}, and no test regressed."
         reason += " Only the failing tests were verified, not the task's words." if has_words else ""
+    if proved_task and session.result.messages:
+        reason += " The model saw what was added later, but that has no proof of its own."
     session.deliver(verdict, f"{reason} {remark}".strip())
     if session.result.status is Status.HEALED:
         session.run.journal.unlink()

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import signal
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 
 from temporalio.client import Client
 
@@ -15,7 +15,7 @@ from heal.service.desk import TemporalDesk
 from heal.service.gateway import open_gateway
 from heal.service.temporal import connect, open_temporal
 from heal.service.worker.duty import on_duty
-from heal.service.worker.processes import start_fork_server
+from heal.service.worker.processes import fork_server
 
 log = logging.getLogger("heal.service")
 _Start = Callable[[AsyncExitStack], Awaitable[None]]
@@ -63,6 +63,5 @@ def _run(start: _Start, with_worker: bool) -> None:
 
     logging.basicConfig(format="%(asctime)s %(message)s")
     log.setLevel(logging.INFO)
-    if with_worker:
-        start_fork_server()
-    asyncio.run(until_stopped())
+    with fork_server() if with_worker else nullcontext():
+        asyncio.run(until_stopped())

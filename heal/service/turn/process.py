@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import signal
 import threading
+from collections.abc import Generator
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,6 @@ def main(line: "Connection[Any, Any]", workspace: Path, variables: dict[str, str
     os.environ.update(variables)
     os.chdir(workspace)
     os.setsid()  # Ctrl-C is for the worker, which knows what must be finished first.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=_end_with_the_worker, daemon=True).start()
 
     def ask(question: object) -> Any:
@@ -36,13 +36,24 @@ def main(line: "Connection[Any, Any]", workspace: Path, variables: dict[str, str
         while True:
             job = line.recv()
             try:
-                outcome = session.take_turn(job)
+                with _interruptible():
+                    outcome = session.take_turn(job)
             except HealError as error:
                 outcome = Failed(str(error), may_pass=isinstance(error, Busy))
             except Exception as error:
                 logging.getLogger("heal.service").exception("This is a bug in heal.")
                 outcome = Failed(f"heal itself failed: {type(error).__name__}", may_pass=True)
             line.send(outcome)
+
+
+@contextlib.contextmanager
+def _interruptible() -> Generator[None]:
+    """Only a turn is, and not the clearing up after it."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, lambda *_: None)
 
 
 def _end_with_the_worker() -> None:

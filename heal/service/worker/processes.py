@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 import multiprocessing
 import multiprocessing.forkserver
+import multiprocessing.util
 import os
 import shutil
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Generator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,8 +23,9 @@ STOPPING_SECONDS = 10
 _FORKS = multiprocessing.get_context("forkserver")
 
 
-def start_fork_server() -> None:
-    """Call it before any thread runs: it hides this process's variables for a moment."""
+@contextlib.contextmanager
+def fork_server() -> Generator[None]:
+    """It ends with this process. Enter it before any thread runs: it hides this process's variables for a moment."""
     own, shared = dict(os.environ), machine_variables()
     _FORKS.set_forkserver_preload(["heal.service.turn.preloaded"])
     os.environ.clear()
@@ -33,6 +35,10 @@ def start_fork_server() -> None:
     finally:
         os.environ.clear()
         os.environ.update(own)
+    try:
+        yield
+    finally:  # heal exits without running the hook that would remove its socket.
+        shutil.rmtree(multiprocessing.util.get_temp_dir(), ignore_errors=True)
 
 
 class Died(Exception):

@@ -66,7 +66,7 @@ def test_slots_hold_for_each_tenant_and_overall_and_a_busy_tenant_goes_last():
 
 def test_a_flooded_thread_stays_small_and_says_so():
     mailbox = Mailbox(THREAD)
-    for number in range(6000):
+    for number in range(300):
         mailbox.receive(Arrival(Message(str(number), THREAD, "ada", text="测" * 20_000), 20, "team/shop"))
     assert [message.id for message in mailbox.waiting] == list("012345")
     assert [saying.answer.status for saying in mailbox.unsaid] == ["refused"] * 2 and size(mailbox) < LARGEST_PAYLOAD

@@ -7,9 +7,8 @@ import shutil
 import signal
 import socket
 import subprocess
-import urllib.error
-import urllib.request
 
+import httpx
 import pytest
 
 from support.teams import Program, free_port, obliging, until
@@ -35,8 +34,8 @@ def bucket(team, monkeypatch):
         assert server.process.poll() is None, server.log.read_text()
         try:
             socket.create_connection(("127.0.0.1", ports["s3"])).close()
-            return urllib.request.urlopen(f"http://127.0.0.1:{ports['filer']}/buckets/heal/", b"", timeout=5)
-        except OSError:
+            return httpx.post(f"http://127.0.0.1:{ports['filer']}/buckets/heal/", trust_env=False).is_success
+        except (OSError, httpx.HTTPError):
             return False
 
     until(is_made)

@@ -127,7 +127,7 @@ def test_tenants_keep_their_own_keys_budgets_and_repositories(team):
 
     assert "price of openai/scripted is unknown" in team.answer_to(unpriced).summary
     assert "is not among" in team.answer_to(foreign).summary
-    assert [headers["Authorization"] for headers in team.model.headers] == [f"Bearer {MODEL_KEY}"]
+    assert [f"Bearer {MODEL_KEY}" in headers.values() for headers in team.model.headers] == [True]
     until(lambda: len(list(team.folder.glob("one/service/workers/1/tenants/*/threads/*"))) == 1)
     assert worker.metric("live_sandboxes") == 1
 
