@@ -1,11 +1,13 @@
 """Prints the tables of docs/trajectories.md. Times are of whole commands, start-up included."""
 
+import re
 import sys
 import tempfile
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
+from timeit import timeit
 
 import click
 
@@ -14,10 +16,12 @@ from benchmarks.telemetry.__main__ import run
 from benchmarks.trajectory import shapes
 from heal_observe.collect.declarations import load_agents
 from heal_observe.collect.sources import below
+from heal_observe.store import Store
 from heal_observe.trajectory.compression import compress
 from heal_observe.trajectory.files import load_file
 from heal_observe.trajectory.tokens import count_tokens
 from heal_observe.trajectory.turns import Trajectory, as_text
+from heal_observe.trajectory.waste_index import WasteIndex
 
 
 @click.group()
@@ -45,6 +49,23 @@ def speed(tokens: tuple[int, ...], shape: tuple[str, ...], repeats: int, seed: i
                 timings = [run([BIN / "heal", "analyze", given, "--json"], home) for _ in range(repeats)]
                 cells.append(f"{median(t.seconds for t in timings):.1f} s, {max(t.megabytes for t in timings):.0f} MB")
             print(f"| {' | '.join(cells)} |", flush=True)
+
+
+@main.command()
+@click.option("--sessions", default=1000, show_default=True, help="Each has a thousand events.")
+def index(sessions: int) -> None:
+    """Time the list of waste by session."""
+    with tempfile.TemporaryDirectory() as scratch:
+        home, logs = Path(scratch, "home"), Path(scratch, "logs")
+        logs.mkdir()
+        shapes.write_claude_code(first := logs / "s0.jsonl", shapes.exchanges(40_000, 200, 1)[:250])
+        for number in range(1, sessions):
+            copy = re.sub(r'"([smtu]\d+)"', rf'"\1-{number}"', first.read_text())
+            (logs / f"s{number}.jsonl").write_text(copy)
+        print(run([BIN / "heal", "collect", "--from", logs], home).stdout.strip())
+        waste = WasteIndex(Store(home), Path(scratch))
+        for work in (waste.refresh, waste.refresh, waste.ranking, waste.ranking):
+            print(f"{work.__name__}: {timeit(work, number=1):.2f} s", flush=True)
 
 
 @main.command()

@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from heal_observe.collect.scribe import MALFORMED
 from heal_observe.store.columns import Row, parse_json
 from heal_observe.trajectory.phrases import phrase
@@ -68,7 +70,7 @@ def _turns(messages: list[Row], path: Path, veil: Veil) -> list[Turn]:
     messages.reverse()
     while messages:  # Emptied on the way, so that its text is not held twice.
         try:
-            turns.append(_turn(veil.sieve.mask(messages.pop()), waiting))
+            turns.append(_turn(veil.parse(orjson.dumps(messages.pop())), waiting))
         except MALFORMED:
             raise TrajectoryError(f"{path}: message {len(turns) + 1} needs a role, and text or blocks") from None
     return turns

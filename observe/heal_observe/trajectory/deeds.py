@@ -51,6 +51,7 @@ _COMMANDS, _TOOLS = (
 _PROSE, _CODE, _REPRODUCTION, _TEST = (
     re.compile(str(_TABLE["files"][name])) for name in ("prose", "code", "reproduction", "test")
 )
+_WHATEVER_IT_WRITES = frozenset({Act.TEST, Act.REMOVE, Act.SETUP, Act.BROWSE})
 _PROGRAMS = frozenset(words[0] for words in _COMMANDS)
 _BY_KIND = {kind: Act({"fetch": "browse", "shell": "opaque"}.get(kind, kind)) for kind in Kind}
 _SUBJECTS = ("pattern", "glob_pattern", "query", "url", "description", "subject", "summary", "skill", "explanation")
@@ -192,7 +193,7 @@ def _act_of(command: Command) -> Act:
         if "--version" in command.arguments:
             return Act.READ
         return Act.TEST if _TEST.search(operands[0] if act and operands else command.path) else Act.RUN
-    if act and act in (Act.TEST, Act.REMOVE, Act.SETUP, Act.BROWSE):
+    if act and act in _WHATEVER_IT_WRITES:
         return act
     if program in ("apply_patch", "patch") or (command.writes and not _saves_output(command)):
         return Act.EDIT

@@ -9,6 +9,8 @@ from heal_observe.trajectory.moves import Draft
 from heal_observe.trajectory.paths import Files, paths_in
 from heal_observe.trajectory.turns import Call, Turn, as_text
 
+_INFORMING = LOOKS | {Act.PLAN, Act.SETUP}
+_STARTING_AFRESH = LOOKS | {Act.EDIT, Act.SETUP, Act.DELEGATE}
 _MOST_GATHERED = 8
 _RECENT = 6
 _SEARCHED = 20_000
@@ -65,8 +67,7 @@ class _Flow:
         elif not draft.parents and thread.loose.get(thread.last) in (Act.DELEGATE, Act.RECEIVE):
             _depend(draft, thread.last, "gathered")
         if not draft.parents and draft.id > 1:
-            starts_afresh = draft.act in LOOKS or draft.act in (Act.EDIT, Act.SETUP, Act.DELEGATE)
-            if starts_afresh and thread.task:
+            if draft.act in _STARTING_AFRESH and thread.task:
                 _depend(draft, thread.task, "task")
             else:
                 _depend(draft, thread.last or draft.id - 1, "sequel")
@@ -118,7 +119,7 @@ class _Flow:
             thread.setup = draft.id
         elif deed.act is Act.DELEGATE:
             self._errands.append((deed.call, _longest_text(deed.call)[:2000]))
-            _depend_on_all(draft, [step for step, act in thread.loose.items() if act is not Act.DELEGATE], "gathered")
+            _depend_on_all(draft, [step for step, act in _latest(thread.loose) if act is not Act.DELEGATE], "gathered")
         elif deed.act is Act.DELIVER or deed.act is draft.act is Act.PLAN:
             _depend_on_all(draft, thread.loose, "gathered")
             if deed.act is Act.DELIVER:
@@ -156,7 +157,7 @@ class _Flow:
             seen, written = thread.seen.latest(path) or 0, self._written.latest(path) or 0
             _depend(draft, max(seen, written) or thread.found.latest(path), "read" if seen >= written else "written")
         if not draft.parents:  # A new file comes of what was learnt since the last edit.
-            learnt = [step for step, act in _latest(thread.loose) if act in LOOKS or act in (Act.PLAN, Act.SETUP)]
+            learnt = [step for step, act in _latest(thread.loose) if act in _INFORMING]
             _depend_on_all(draft, learnt, "gathered")
         is_code = not deed.written or not all(map(is_prose, deed.written))
         if thread.failure and is_code:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from heal_observe.trajectory.deeds import RANKS, Act, Deed, deed_of, is_prose
+from heal_observe.trajectory.deeds import CHECKS, RANKS, Act, Deed, deed_of, is_prose
 from heal_observe.trajectory.turns import Call, Role, Turn
 
 _MOST_MOVES = 6
@@ -116,7 +116,7 @@ def _continues(draft: Draft, move: Move) -> bool:
     if move.act is Act.EDIT:
         before, now = ({path for deed in deeds for path in deed.written} for deeds in (draft.deeds, move.deeds))
         return not now or not before or not before.isdisjoint(now) or all(map(is_prose, before | now))
-    if move.act in (Act.TEST, Act.RUN):
+    if move.act in CHECKS:
         return _trials(move) == _trials(last)
     return True
 

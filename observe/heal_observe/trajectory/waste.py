@@ -21,6 +21,9 @@ MOVES_AFTER_GOAL = 4
 LONG_THOUGHT, MUCH_THOUGHT = 500, 2000
 THOUGHT_FOR_AN_ANSWER = 10
 LARGE_CONTEXT, CONTEXT_GROWTH, LARGE_CALLS = 50_000, 4, 3
+_FALLIBLE = CHECKS | {Act.EDIT, Act.SETUP}
+_MAY_MEND = frozenset({Act.UNDO, Act.SETUP, Act.DELEGATE, Act.OPAQUE})
+_IDLE = LOOKS | {Act.SAY, Act.PLAN, Act.WAIT}
 _ALL = 1 << 62
 _EVASION = re.compile(r"--deselect|--ignore|-k\W+not\b|mark\.(?:skip|xfail)|unittest\.skip|\b(?:it|test)\.skip\(")
 
@@ -79,7 +82,7 @@ def _failing_tries(moves: Sequence[Move]) -> Iterator[_Suspicion]:
         has_edited |= deed.act is Act.EDIT
         if move.is_check and not (has_edited and deed.failed and deed.act is Act.TEST):
             continue  # heal reruns tests on purpose: only a candidate's first failure is a try.
-        if deed.act in CHECKS or deed.act in (Act.EDIT, Act.SETUP):
+        if deed.act in _FALLIBLE:
             has_edited &= not move.is_check
             key = "" if move.is_check else f"{deed.act}:{deed.subject or deed.written}"
             streak = streaks.get(key)
@@ -125,7 +128,7 @@ def _ignored_failures(moves: Sequence[Move]) -> Iterator[_Suspicion]:
         if failing and (is_test or deed.written) and _evades(deed, failing):
             yield from _passed_over(moves, failing, "waste.evaded", index)
             failing = {}
-        elif _changes_code(deed) or deed.act in (Act.UNDO, Act.SETUP, Act.DELEGATE, Act.OPAQUE):
+        elif _changes_code(deed) or deed.act in _MAY_MEND:
             has_edited, failing = has_edited or _changes_code(deed), {}
         if is_test and deed.failed and has_edited and deed.failures:
             failing[deed.subject] = index, deed
@@ -192,7 +195,7 @@ def _overthinking(moves: Sequence[Move], turns: Sequence[Turn]) -> Iterator[_Sus
     """Long thoughts in a row, with nothing but looking to show for them. An answer to the user is allowed more."""
 
     def thought(move: Move) -> int:
-        if move.act not in LOOKS and move.act not in (Act.SAY, Act.PLAN, Act.WAIT):
+        if move.act not in _IDLE:
             return 0
         turn = turns[move.first]
         if move.act is Act.SAY and not turn.text and not turn.reasoning:

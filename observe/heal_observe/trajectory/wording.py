@@ -15,6 +15,7 @@ from heal_observe.trajectory.turns import Turn
 _MOST_LISTED = 12
 _FILES_OF = {Act.READ: "read", Act.REMOVE: "removed"}
 _ORNAMENT = re.compile(r"[<*#`]")
+_ON_FILES = frozenset({Act.EDIT, Act.READ, Act.UNDO, Act.REMOVE})
 _MARKUP = re.compile(r"(?m)</?[a-z][\w-]*(?: [^<>\n]{0,200})?>|\*\*|^#+ |^```.*")
 _BLOCK = re.compile(r"(?m)^(?:.*\n(?:```.*\n)?<<<<<<<|```|<function=)")
 _FILLER = re.compile(r"\A(?:Great|Perfect|Excellent|Good|Done|OK)[!.,]\s+")
@@ -122,7 +123,7 @@ def _deeds_title(draft: Draft, deeds: Sequence[Deed]) -> str:
         return title if title.count(" ") >= TITLE_WORDS.start - 1 else phrase("title.intent", intent=title)
     if all(deed.copies for deed in deeds):
         key = "edit_copies"
-    elif act in (Act.EDIT, Act.READ, Act.UNDO, Act.REMOVE) and paths:
+    elif paths and act in _ON_FILES:
         key += "_files"
         if act is Act.EDIT:
             key = "edit_refused" if last.failed else "edit_mends" if draft.mends else "edit_files"

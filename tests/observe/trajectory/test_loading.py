@@ -95,11 +95,12 @@ def test_secrets_are_masked_even_if_the_store_kept_them(logs, monkeypatch):
     monkeypatch.setenv("HEAL_MASK", "none")
     monkeypatch.setenv("SHOP_PASSWORD", "correct-horse-battery")
     told = session(user(f"Use {TOKEN}"), sh("login correct-horse-battery", f"{'x ' * 120}{TOKEN}{' y' * 900}"))
+    told.turns.extend(sh("grep --color=always ghp_ x", f"\x1b[01;31m{TOKEN[:4]}\x1b[m\x1b[K{TOKEN[4:]} \\u001b[m"))
     logs.collect(logs.write("s1.jsonl", as_claude_rows(told)))
     chat = logs.write("chat.jsonl", [{"messages": [{"role": "user", "content": f"{TOKEN} correct-horse-battery"}]}])
     for trajectory in (load_session(Store(logs.home), "s1"), load_file(chat)):
         said = compress(trajectory) + json.dumps(list(analyze(trajectory).as_json()))
-        assert "MASKED" in said and "ghp_" not in said and "horse" not in said
+        assert "MASKED" in said and "Fake00" not in said and "horse" not in said
 
 
 @pytest.mark.parametrize(
