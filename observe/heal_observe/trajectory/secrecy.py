@@ -11,7 +11,7 @@ from heal_observe.policy import Policy
 from heal_observe.store.columns import parse_json
 
 _SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)")
-_SEQUENCE_IN_JSON = re.compile(rb"(?<!\\)((?:\\\\)*)\\u001[bB]\[[0-9;?]*[A-Za-z]")
+_SEQUENCE_IN_JSON = re.compile(rb"\\(?:(\\)|u001[bB]\[[0-9;?]*[A-Za-z])")  # An escaped backslash is passed over.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -26,8 +26,9 @@ class Veil:
         """For the few texts that come again and again."""
 
     def parse(self, encoded: bytes) -> Any:
-        if b"\\u001" in encoded:  # `grep --color` splits a secret, which would be whole once it is printed plain.
-            encoded = _SEQUENCE_IN_JSON.sub(rb"\1", encoded)
+        # `grep --color` splits a secret, which would be whole once it is printed plain.
+        if b"u001b[" in encoded or b"u001B[" in encoded:
+            encoded = _SEQUENCE_IN_JSON.sub(rb"\1\1", encoded)
         return self.sieve.mask(parse_json(encoded)) if self.sieve.suspects(encoded) else parse_json(encoded)
 
     def text(self, text: str | None) -> str:
