@@ -1,6 +1,7 @@
 """Times a real `heal serve`, with its own Temporal server, from Slack's side. Run it with PYTHONPATH=tests."""
 
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -61,6 +62,7 @@ PARTS = {"starts": starts, "acknowledgements": acknowledgements}
 @click.option("--base-image", default="python:3.13-slim", show_default=True)
 @click.option("--rounds", default=5, show_default=True)
 def main(parts: tuple[str, ...], base_image: str, rounds: int) -> None:
+    sys.setswitchinterval(0.0005)  # The stand-ins share this process with the stopwatch.
     pip = {name: value for name, value in os.environ.items() if name.startswith("PIP_")}
     with tempfile.TemporaryDirectory() as folder, Team(Path(folder), base_image, pip) as team:
         slack = team.enter_context(SlackHost())

@@ -22,6 +22,7 @@ def main(line: "Connection[Any, Any]", workspace: Path, variables: dict[str, str
     os.environ.clear()
     os.environ.update(variables)
     os.chdir(workspace)
+    os.nice(5)  # Acknowledgements and heartbeats come first.
     os.setsid()  # Ctrl-C is for the worker, which knows what must be finished first.
     threading.Thread(target=_end_with_the_worker, daemon=True).start()
 

@@ -97,8 +97,9 @@ def test_many_threads_outlive_a_killed_worker_and_a_restarted_server(team):
         team.deliver(message)
 
     def running():
-        counts = [worker.metric("running_turns") for worker in workers]
-        return counts[0] and len(team.github.requests) > 1 + budget // 4
+        before, other, after = (workers[number].metric("running_turns") for number in (0, 1, 0))
+        assert min(before, after) + other <= limits["turns"]
+        return after and len(team.github.requests) > 1 + budget // 4
 
     team.answer_to(threads[0][0])
     team.deliver(late[0])

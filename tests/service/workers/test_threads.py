@@ -9,8 +9,12 @@ import threading
 from heal.service.messages import Intent
 from heal.service.workflows.records import workflow_id
 from support.forges import WRITE_TOKEN
-from support.projects import area_returns
+from support.projects import area_returns, edit
 from support.teams import MODEL_KEY, obliging, until
+
+PERIMETER = edit("perimeter.py", "", "def perimeter(width, height):\n    return 2 * (width + height)") + edit(
+    "test_perimeter.py", "", "from perimeter import perimeter\n\ndef test_it():\n    assert perimeter(3, 4) == 14"
+)
 
 
 def holding(team):
@@ -70,6 +74,27 @@ def test_one_draft_takes_the_follow_ups_and_peoples_commits(team):
     rows = subprocess.check_output(heal, env=team.variables | {"HEAL_HOME": str(team.folder / "one")}, text=True)
     assert all(word in json.dumps(row) for row in json.loads(rows) for word in ("heal.tenant", "shop", "api", "ada"))
     assert rows.count("llm.request") == len(team.model.requests)
+
+
+def test_failed_runs_follow_the_base_and_a_closed_draft_stays_closed(team):
+    team.start_temporal().start("worker", "one")
+    team.answer = lambda _: "I cannot."
+    assert team.ask("t", branch="feature").status == "degraded"
+    team.answer = obliging
+    request = team.request_of(team.ask("t"))
+    earlier, moved = team.github.branches[request.source], team.commit("feature", "notes.txt", "mine")
+    assert team.request_of(team.ask("t")) is request
+    assert team.github.git("rev-parse", f"{request.source}^@").split() == [earlier, moved]
+    assert (request.target, team.files_of(request)) == ("feature", ["area.py"])
+
+    team.answer = lambda _: PERIMETER
+    assert team.request_of(team.ask("u", "add a perimeter", pull=request.number)) is request
+    assert team.files_of(request) == ["area.py", "perimeter.py", "test_perimeter.py"]
+
+    request.is_open, team.answer = False, lambda _: area_returns("height * width")
+    second = team.request_of(team.ask("t", "do it the other way round"))
+    assert second.number == 3 and "height * width" in team.github.git("show", f"{second.source}:area.py")
+    assert "has no branch" in team.ask("v", branch="missing").summary
 
 
 def test_plans_messages_and_cancellations_come_from_the_thread(team):
