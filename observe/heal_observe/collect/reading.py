@@ -60,9 +60,11 @@ class Reader:
 
     def read(self, sources: Iterable[Source]) -> None:
         with self._store.catalog() as catalog, open_duckdb(threads=1) as self._db:
+            agent = self._batch.reader
+            known = catalog.stamps(agent)
             for source in sources:
                 try:
-                    self._read(source, _restored(catalog.state(self._batch.reader, source.path)))
+                    self._read(source, _restored(catalog.state(agent, source.path) if source.path in known else None))
                 except FileNotFoundError:
                     continue
                 except (OSError, sqlite3.Error, CollectError, NewerEvent) as error:

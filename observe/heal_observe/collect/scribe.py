@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
+from math import floor
 from time import time_ns
 from typing import Any
 
@@ -23,7 +24,6 @@ from heal_observe.store.entries import Call, Entry, Other, Request, Response, Re
 MALFORMED = (KeyError, TypeError, ValueError, AttributeError, IndexError, OverflowError, RecursionError, MsgspecError)
 """What a converter raises on a record of another shape than it expects."""
 _OPEN_CALLS = 256
-_UNCOUNTED = (None, None, None, None, None, None, None)
 _OBSERVED = "observed_time_unix_nano"
 _CONTEXT_NUMBERS = itertools.count()
 _from_iso = datetime.fromisoformat
@@ -33,12 +33,12 @@ def nanoseconds(moment: str | float | None) -> Time:
     """From ISO 8601, which is UTC unless it says otherwise, or from Unix seconds or milliseconds."""
     if not moment:
         return None
-    if isinstance(moment, str):
-        parsed = _from_iso(moment)
-        seconds = (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
-    else:
+    if not isinstance(moment, str):
         seconds = moment / 1000 if moment > 1e11 else moment
-    return round(seconds * 1e6) * 1000 if 0.0 < seconds < 9e9 else None
+        return round(seconds * 1e6) * 1000 if 0 < seconds < 9e9 else None
+    parsed = _from_iso(moment)
+    seconds = (parsed.replace(tzinfo=UTC) if parsed.tzinfo is None else parsed).timestamp()
+    return floor(seconds * 1e6 + 0.5) * 1000 if 0.0 < seconds < 9e9 else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,22 +159,19 @@ class Scribe:
             price = (cost and float(cost)) or list_price(
                 self.thread.model or "", tokens_in - read - written, read, written, out
             )
-            reply.usage = tokens_in, out, tokens_in + out, read, written, reasoning, price
+            reply.usage = tokens_in, out, read, written, reasoning, price
         return None
 
     def call(self, key: str, time: Time, name: str, arguments: object, edits: Sequence[Row] = ()) -> None:
         """`edits` count once the result shows no failure."""
-        thread, digest = self.thread, self.digest(key)
-        step, parent = thread.step_id, thread.step_span
-        entry = Call(f"{digest}-call", self._tick(time), self._context, step, parent, digest[:16])
-        entry.call, entry.tool = key, name
+        thread = self.thread
+        step, parent, given = thread.step_id, thread.step_span, arguments if self._captures else None
+        entry = Call(self.digest(key) + "-call", self._tick(time), self._context, step, parent, None, key, name, given)
         thread.calls[key] = name, time, step, parent, edits
         if len(thread.calls) > _OPEN_CALLS:
             del thread.calls[next(iter(thread.calls))]
-        if self._captures:
-            entry.given = arguments
-            if thread.reply is not None:
-                thread.parts.append({"type": "tool_call", "id": key, "name": name})
+        if self._captures and thread.reply is not None:
+            thread.parts.append({"type": "tool_call", "id": key, "name": name})
         self._entries.append(entry)
 
     def result(
@@ -186,10 +183,10 @@ class Scribe:
         edits: Sequence[Row] = (),
         milliseconds: float | None = None,
     ) -> None:
-        thread, digest = self.thread, self.digest(key)
-        name, began, step, parent, planned = thread.calls.pop(key, (None, None, thread.step_id, thread.step_span, ()))
-        entry = Result(f"{digest}-result", self._tick(time), self._context, step, parent, digest[:16])
-        entry.call, entry.tool = key, name
+        thread, event_id, got = self.thread, self.digest(key) + "-result", output if self._captures else None
+        call = thread.calls.pop(key, None) or (None, None, thread.step_id, thread.step_span, ())
+        name, began, step, parent, planned = call
+        entry = Result(event_id, self._tick(time), self._context, step, parent, None, key, name, got)
         milliseconds = milliseconds or (time and began and (time - began) / 1e6)
         if milliseconds and 0.0 < milliseconds < 1e12:
             entry.ms = round(milliseconds) or 1
@@ -197,8 +194,6 @@ class Scribe:
             entry.error = "tool_error"
         elif edits or planned:
             entry.edits, entry.model = edits or planned, thread.model
-        if self._captures:
-            entry.got = output
         self._entries.append(entry)
 
     def close_reply(self) -> None:
@@ -218,17 +213,18 @@ class Scribe:
         if revision == reply.sent:
             return
         digest, time, model = self.digest(reply.key), reply.time, thread.model
-        place = self._context, thread.step_id, thread.step_span, digest[:16]
+        context, step, parent = self._context, thread.step_id, thread.step_span
         if reply.sent is None:
             began = reply.began if 0 < reply.began < time else time
-            self._entries.append(Request(f"{digest}-request", began, *place, own, model))
+            self._entries.append(Request(digest + "-request", began, context, step, parent, own, model))
         reply.sent = revision
-        said = [{"role": "assistant", "parts": thread.parts}] if thread.parts else None
-        ending = reply.id, reply.finish_reasons, reply.ends_turn
-        counts = usage or _UNCOUNTED
-        self._entries.append(
-            Response(f"{digest}-response", time, *place, revision, model, model, said, *ending, *counts)
-        )
+        entry = Response(digest + "-response", time, context, step, parent, revision, model, None, reply.id)
+        if usage:
+            entry.input, entry.output, entry.read, entry.written, entry.thought, entry.cost = usage
+        entry.reasons, entry.ends = reply.finish_reasons, reply.ends_turn
+        if thread.parts:
+            entry.said = [{"role": "assistant", "parts": thread.parts}]
+        self._entries.append(entry)
 
     def digest(self, key: object) -> str:
         """What the ids of a key's events begin with."""

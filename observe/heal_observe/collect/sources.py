@@ -41,6 +41,8 @@ class Source:
                 return [self.path]
 
     def stamp(self) -> str:
+        if self.input.kind is Kind.LINES:
+            return stamp(self.path)
         stamps = [stamp(file) for file in self.files()]
         return stamps[0] if len(stamps) == 1 else fingerprint(stamps)
 
@@ -56,14 +58,29 @@ def spool(home: Path, agent: Agent) -> Path:
 
 def installed(home: Path, agent: Agent) -> Iterator[Source]:
     for given in agent.inputs:
-        hooked = given.kind is Kind.HOOKS
+        hooked, names = given.kind is Kind.HOOKS, _names_of(given)
         for root in [spool(home, agent)] if hooked else agent.folders():
             for pattern in ["*.jsonl"] if hooked else given.paths:
-                for path in glob.iglob(
-                    f"{glob.escape(str(root))}/{pattern}{'*' * (given.kind is Kind.LINES)}", recursive=True
-                ):
-                    if _bears_a_name(given, path):
+                for path in _matches(f"{glob.escape(str(root))}/{pattern}{'*' * (given.kind is Kind.LINES)}"):
+                    if names.match(_ROTATED.sub("", path.rpartition("/")[2])):
                         yield Source(agent, given, path)
+
+
+def _matches(pattern: str) -> Iterable[str]:
+    """As `glob` has them. It would list each folder twice for a last `**`."""
+    top, deep, name = pattern.rpartition("/**/")
+    if not deep or "/" in name:
+        return glob.glob(pattern, recursive=True)
+    found, folders, fits = list[str](), glob.glob(top, recursive=True), _names((name,)).match
+    for folder in folders:
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.name[0] != ".":
+                    if entry.is_dir():
+                        folders.append(entry.path)
+                    if fits(entry.name):
+                        found.append(entry.path)
+    return found
 
 
 def below(place: Path, agents: Sequence[Agent], known: Container[tuple[str, str]]) -> Iterator[Source]:
@@ -105,8 +122,11 @@ def _recognised(
 
 
 def _bears_a_name(given: Input, path: str) -> bool:
-    patterns = ("*.jsonl",) if given.kind is Kind.HOOKS else (*given.paths, *given.names)
-    return bool(_names(patterns).match(_ROTATED.sub("", os.path.basename(path))))
+    return bool(_names_of(given).match(_ROTATED.sub("", os.path.basename(path))))
+
+
+def _names_of(given: Input) -> re.Pattern[str]:
+    return _names(("*.jsonl",) if given.kind is Kind.HOOKS else (*given.paths, *given.names))
 
 
 @cache

@@ -8,8 +8,8 @@ from heal_observe.store.columns import Row
 
 Time = int | None
 """Nanoseconds, or None where the log has no times."""
-Usage = tuple[int, int, int, int, int, int | None, float | None]
-"""As a `Response` has it: tokens in, out, in all, read from and written to the cache, of reasoning; and the cost."""
+Usage = tuple[int, int, int, int, int | None, float | None]
+"""Tokens in, out, read from and written to the cache, of reasoning; and the cost."""
 OpenCall = tuple[str | None, Time, str | None, str | None, Sequence[Row]]
 """A tool call's name, time, step, the step's span, and edits."""
 

@@ -1,6 +1,7 @@
 """Collected events in a short form, which is quick to make and for DuckDB to read.
 
 A field stands for one column. What the events of a turn share is written once, as a numbered context.
+What follows from other fields is left to the statement `log.entries`.
 """
 
 from collections.abc import Sequence
@@ -16,7 +17,6 @@ FIELDS = {
     "time": "time_unix_nano",
     "step": "gen_ai.step.id",
     "parent": "parent_span_id",
-    "span": "span_id",
     "revision": REVISION,
     "model": "gen_ai.request.model",
     "starts": "gen_ai.turn.start",
@@ -24,13 +24,11 @@ FIELDS = {
     "error": "error.type",
     "edits": "heal.edits",
     "prompt": "gen_ai.input.messages_delta",
-    "by": "gen_ai.response.model",
     "said": "gen_ai.output.messages",
     "reply": "gen_ai.response.id",
     "reasons": "gen_ai.response.finish_reasons",
     "input": "gen_ai.usage.input_tokens",
     "output": "gen_ai.usage.output_tokens",
-    "total": "gen_ai.usage.total_tokens",
     "read": "gen_ai.usage.cache_read.input_tokens",
     "written": "gen_ai.usage.cache_creation.input_tokens",
     "thought": "gen_ai.usage.reasoning.output_tokens",
@@ -49,12 +47,11 @@ class Entry(Struct, tag_field="kind", omit_defaults=True, gc=False):
     context: int
     step: str | None
     parent: str | None
-    span: str | None = None
     revision: int | None = None
-    model: str | None = None
 
 
 class Other(Entry, tag="other"):
+    model: str | None = None
     starts: bool | None = None
     ends: bool | None = None
     error: str | None = None
@@ -63,18 +60,17 @@ class Other(Entry, tag="other"):
 
 
 class Request(Entry, tag="llm.request"):
-    pass
+    model: str | None = None
 
 
 class Response(Entry, tag="llm.response"):
-    by: str | None = None
+    model: str | None = None
     said: list[Row] | None = None
     reply: str | None = None
     reasons: list[str] | None = None
     ends: bool | None = None
     input: int | None = None
     output: int | None = None
-    total: int | None = None
     read: int | None = None
     written: int | None = None
     thought: int | None = None
@@ -92,5 +88,6 @@ class Result(Entry, tag="tool.result"):
     tool: str | None = None
     got: Any = None
     ms: int | None = None
+    model: str | None = None
     error: str | None = None
     edits: Sequence[Row] | None = None

@@ -51,7 +51,9 @@ class Tail:
 
     def _witness(self, file: BinaryIO) -> int:
         length = min(self.offset, _WITNESS)
-        return zlib.crc32(b"".join(os.pread(file.fileno(), length, at) for at in (0, self.offset - length)))
+        return length and zlib.crc32(
+            b"".join([os.pread(file.fileno(), length, at) for at in (0, self.offset - length)])
+        )
 
 
 def _is_object(line: bytes) -> bool:

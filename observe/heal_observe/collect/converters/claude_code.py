@@ -116,9 +116,12 @@ def tell(row: Record, scribe: Scribe, key: str | None = None) -> None:
 
 def text_of(content: Any) -> Any:
     """The text of a tool's output. Pictures are left out."""
-    if isinstance(content, list):
-        return "\n".join([block.get("text") or f"[{block.get('type')}]" for block in cast("list[Row]", content)])
-    return content
+    if not isinstance(content, list):
+        return content
+    texts: list[str] = []
+    for block in cast("list[Row]", content):
+        texts.append(block.get("text") or f"[{block.get('type')}]")
+    return "\n".join(texts)
 
 
 def _assistant(row: Record, message: Message, blocks: list[Block], scribe: Scribe, key: str | None) -> None:

@@ -4,10 +4,12 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from msgspec.json import encode
+
 from heal_observe.collect import edits
 from heal_observe.collect.converters.claude_code import text_of
 from heal_observe.collect.converters.codex_forks import is_replayed
-from heal_observe.collect.converters.codex_rows import Payload, parsed, whole_payload
+from heal_observe.collect.converters.codex_rows import Payload, numbers, parsed, whole_payload
 from heal_observe.collect.scribe import Scribe, Time, nanoseconds
 from heal_observe.collect.sources import fingerprint
 from heal_observe.store.columns import Row, parse_json
@@ -58,7 +60,7 @@ def _count(payload: Payload, timestamp: Any, scribe: Scribe) -> None:
     notes, info = scribe.thread.notes, payload.info
     if info is None or info.total_token_usage is None:
         return
-    if (total := info.total_token_usage.numbers()) == (before := notes.get("total")):
+    if (total := numbers(info.total_token_usage)) == (before := notes.get("total")):
         return
     notes["total"] = total
     if "parent" in notes:
@@ -68,10 +70,12 @@ def _count(payload: Payload, timestamp: Any, scribe: Scribe) -> None:
             return
         del notes["parent"]
     if info.last_token_usage is not None:
-        usage = info.last_token_usage.numbers()
+        usage = numbers(info.last_token_usage)
     else:
         usage = _growth(before or [0] * len(total), total)
-    scribe.name_reply(f"{notes['own']}:{total}:{usage}", None if scribe.thread.reply else nanoseconds(timestamp))
+    # As Python prints the two lists, in a third of the time.
+    counts = (encode(total) + b":" + encode(usage)).decode().replace(",", ", ")
+    scribe.name_reply(f"{notes['own']}:{counts}", None if scribe.thread.reply else nanoseconds(timestamp))
     scribe.usage(*usage)
     scribe.close_reply()
 
@@ -118,9 +122,11 @@ def _reply(time: Time, scribe: Scribe) -> None:
 
 
 def _failed(output: str) -> bool:
-    head, end = output[:200], max(len(output) - 100, 0)
-    code = ("code" in head and _EXIT_CODE.search(head)) or ("code" in output[end:] and _EXIT_CODE.search(output, end))
-    return (code[1] or code[2]) != "0" if code else output.startswith("apply_patch verification failed")
+    head, end = output[:200], output[-100:]
+    code = ("code" in head and _EXIT_CODE.search(head)) or (
+        "code" in end and _EXIT_CODE.search(output, len(output) - len(end))
+    )
+    return (code[1] or code[2]) != "0" if code else head.startswith("apply_patch verification failed")
 
 
 def _arguments(payload: Payload) -> Any:

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import astuple
 
 from heal_observe.collect.converters.claude_code import text_of
 from heal_observe.store.columns import Row, parse_json, tidied
@@ -17,15 +18,6 @@ class Tokens(Struct, gc=False):
     cached_input_tokens: Any = 0
     cache_write_input_tokens: Any = 0
     reasoning_output_tokens: Any = 0
-
-    def numbers(self) -> list[int]:
-        return [
-            self.input_tokens or 0,
-            self.output_tokens or 0,
-            self.cached_input_tokens or 0,
-            self.cache_write_input_tokens or 0,
-            self.reasoning_output_tokens or 0,
-        ]
 
 
 class Info(Struct, gc=False):
@@ -84,6 +76,11 @@ def parsed(line: bytes) -> tuple[str, Payload, Any]:
         if payload.item is not None and kind == "item_completed" and payload.item.type == "UserMessage":
             kind, payload = "user_message", Payload(message=text_of(parse_json(bytes(payload.item.content))))
     return kind, payload, row.timestamp
+
+
+def numbers(tokens: Tokens) -> list[int]:
+    counts = astuple(tokens)
+    return [count or 0 for count in counts] if None in counts else [*counts]
 
 
 def whole_payload(line: bytes) -> Row:

@@ -69,7 +69,7 @@ def _tell(row: claude_code.Record, scribe: Scribe) -> None:
     claude_code.tell(row, scribe, counted.key if counted and told else None)
     if counted and (reply := scribe.thread.reply):
         reply.records += bool(told)  # So that it replaces the database's.
-        if told or not (reply.usage and reply.usage[2]):
+        if told or not (reply.usage and any(reply.usage[:2])):
             scribe.usage(*counted.tokens)
 
 

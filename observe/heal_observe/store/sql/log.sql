@@ -4,7 +4,11 @@
 SELECT * FROM read_json($path, format = 'newline_delimited', columns = $columns, maximum_object_size = $longest)
 
 -- name: entries
-SELECT $names FROM ($entries) LEFT JOIN ($contexts) USING (context)
+SELECT $names,
+    CASE WHEN kind != 'other' THEN id[:16] END AS span_id,
+    CASE WHEN kind = 'llm.response' THEN model END AS "gen_ai.response.model",
+    input + output AS "gen_ai.usage.total_tokens"
+FROM ($entries) LEFT JOIN ($contexts) USING (context)
 
 -- name: both
 ($first) UNION ALL BY NAME ($second)
