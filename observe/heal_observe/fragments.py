@@ -17,6 +17,9 @@ class Fragments:
         self._firsts: set[str] = set()
         self._lasts: set[str] = set()
 
+    def __bool__(self) -> bool:
+        return bool(self._pieces)
+
     def add(self, secret: str) -> None:
         self._pieces.update(secret[at : at + SHORTEST] for at in range(len(secret) - SHORTEST + 1))
         self._firsts.add(secret[:SHORTEST])

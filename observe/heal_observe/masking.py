@@ -69,6 +69,10 @@ class Masker:
         """The spellings of the secrets it looks for. A new collection whenever it learns one."""
         return self._kinds
 
+    @property
+    def knows_fragments(self) -> bool:
+        return bool(self._fragments)
+
     def finds_fragment(self, text: str) -> bool:
         return any(self._fragments.find(text))
 

@@ -122,7 +122,8 @@ class Scribe:
         thread = self.thread
         reply = thread.reply
         if reply is None or reply.key != key:
-            self.close_reply()
+            if reply is not None or thread.parts:
+                self.close_reply()
             if not thread.turn:
                 self.next_turn()
             thread.step += 1
@@ -218,13 +219,15 @@ class Scribe:
             began = reply.began if 0 < reply.began < time else time
             self._entries.append(Request(digest + "-request", began, context, step, parent, own, model))
         reply.sent = revision
-        entry = Response(digest + "-response", time, context, step, parent, revision, model, None, reply.id)
-        if usage:
-            entry.input, entry.output, entry.read, entry.written, entry.thought, entry.cost = usage
-        entry.reasons, entry.ends = reply.finish_reasons, reply.ends_turn
-        if thread.parts:
-            entry.said = [{"role": "assistant", "parts": thread.parts}]
-        self._entries.append(entry)
+        said = [{"role": "assistant", "parts": thread.parts}] if thread.parts else None
+        tokens_in, out, read, written, reasoning, cost = usage or (None, None, None, None, None, None)
+        # By position and with no `*`, which is several times as fast.
+        self._entries.append(
+            Response(
+                digest + "-response", time, context, step, parent, revision, model, said, reply.id,
+                reply.finish_reasons, reply.ends_turn, tokens_in, out, read, written, reasoning, cost,
+            )
+        )  # fmt: skip
 
     def digest(self, key: object) -> str:
         """What the ids of a key's events begin with."""

@@ -92,7 +92,7 @@ class Sieve:
             return False
         only_cut = found == {0}
         found.clear()
-        return not only_cut or masker.finds_fragment(text.decode())
+        return not only_cut or (masker.knows_fragments and masker.finds_fragment(text.decode()))
 
     def _note(self, pattern: int, *_: object) -> None:
         self._found.add(pattern)

@@ -1,8 +1,9 @@
 """Where a session stands: all that is needed to go on where the last pass ended. It is stored as JSON."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from heal_observe.store.columns import Row
 
@@ -29,7 +30,8 @@ class Reply(Struct, gc=False):
     ends_turn: bool | None = None
 
 
-class Thread(Struct):
+@dataclass(slots=True)
+class Thread:
     session: str = ""
     child: str | None = None
     turn: int = 0

@@ -16,15 +16,15 @@ FULL_BYTES = 32 << 20
 
 
 class Lines:
-    """Lines of JSON in one buffer, since orjson's own are far larger than their contents."""
+    """Lines of JSON, in pieces of one or more."""
 
     def __init__(self) -> None:
-        self.text = bytearray()
-        self.longest = 0
+        self.pieces: list[bytes] = []
+        self.size = 0
 
     def add(self, lines: bytes) -> None:
-        self.text += lines
-        self.longest = max(self.longest, len(lines))
+        self.pieces.append(bytes(memoryview(lines)))  # A copy, since an encoder's buffer is far larger than its text.
+        self.size += len(lines)
 
 
 class Batch:
@@ -46,7 +46,7 @@ class Batch:
 
     @property
     def size(self) -> int:
-        return len(self.whole_rows.text) + len(self.entries.text)
+        return self.whole_rows.size + self.entries.size
 
     @property
     def full(self) -> bool:

@@ -22,6 +22,7 @@ _MERGED_AT_ONCE = 8
 def open_duckdb(threads: int | None = None) -> duckdb.DuckDBPyConnection:
     """In memory, and unable to load or download an extension."""
     off = ("autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements")
+    off += ("enable_external_file_cache",) if threads else ()  # It would grow with the log, in a long pass.
     config: dict[str, str | bool | int | float | list[str]] = {"temp_directory": "", **dict.fromkeys(off, False)}
     return duckdb.connect(config=config | ({"threads": threads} if threads else {}))
 

@@ -15,8 +15,8 @@ from heal_observe.store.statements import literal, sql
 def staged(batch: Batch) -> Generator[str]:
     """A query for the batch's rows. It lacks the columns that no entry can fill, which would take time to write."""
     with ExitStack() as files:
-        parts = [_table(batch.whole_rows, COLUMNS, files)] if batch.whole_rows.text else []
-        parts += [_entries(batch, files)] if batch.entries.text else []
+        parts = [_table(batch.whole_rows, COLUMNS, files)] if batch.whole_rows.size else []
+        parts += [_entries(batch, files)] if batch.entries.size else []
         rows = sql("log.both", first=parts[0], second=parts[1]) if len(parts) > 1 else parts[0]
         if batch.outdated:
             rows = sql("log.current", rows=rows, outdated=literal(orjson.dumps(batch.outdated).decode()))
@@ -39,9 +39,9 @@ def _entries(batch: Batch, files: ExitStack) -> str:
 
 
 def _table(lines: Lines, types: Mapping[str, str], files: ExitStack) -> str:
-    file = files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    file.write(lines.text)
+    file = files.enter_context(tempfile.TemporaryFile(buffering=1 << 18))  # noqa: SIM115
+    file.writelines(lines.pieces)
     file.seek(0)
     columns = "{" + ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in types.items()) + "}"
-    longest = max(1 << 20, lines.longest) + 1
+    longest = max(1 << 20, max(map(len, lines.pieces))) + 1
     return sql("log.staged", path=literal(f"/dev/fd/{file.fileno()}"), columns=columns, longest=longest)

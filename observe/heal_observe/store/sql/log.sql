@@ -5,7 +5,7 @@ SELECT * FROM read_json($path, format = 'newline_delimited', columns = $columns,
 
 -- name: entries
 SELECT $names,
-    CASE WHEN kind != 'other' THEN id[:16] END AS span_id,
+    CASE WHEN kind != 'other' THEN left(id, 16) END AS span_id,
     CASE WHEN kind = 'llm.response' THEN model END AS "gen_ai.response.model",
     input + output AS "gen_ai.usage.total_tokens"
 FROM ($entries) LEFT JOIN ($contexts) USING (context)
