@@ -168,7 +168,7 @@ class Scribe:
         thread = self.thread
         step, parent, given = thread.step_id, thread.step_span, arguments if self._captures else None
         entry = Call(self.digest(key) + "-call", self._tick(time), self._context, step, parent, None, key, name, given)
-        thread.calls[key] = name, time, step, parent, edits
+        thread.calls[f"{key}"] = name, time, step, parent, edits
         if len(thread.calls) > _OPEN_CALLS:
             del thread.calls[next(iter(thread.calls))]
         if self._captures and thread.reply is not None:
@@ -185,7 +185,7 @@ class Scribe:
         milliseconds: float | None = None,
     ) -> None:
         thread, event_id, got = self.thread, self.digest(key) + "-result", output if self._captures else None
-        call = thread.calls.pop(key, None) or (None, None, thread.step_id, thread.step_span, ())
+        call = thread.calls.pop(f"{key}", None) or (None, None, thread.step_id, thread.step_span, ())
         name, began, step, parent, planned = call
         entry = Result(event_id, self._tick(time), self._context, step, parent, None, key, name, got)
         milliseconds = milliseconds or (time and began and (time - began) / 1e6)
