@@ -120,3 +120,16 @@ def test_a_run_that_ends_during_pruning_keeps_its_last_events(logs, monkeypatch)
         patch.setattr(Store, "keep_runs", keep_then_log)
         assert invoke(["prune", "--days", "0"]) == 0
     assert not run.exists() and len(logs.events()) == 2
+
+
+def test_forked_workers_write_a_log_that_other_events_can_join(logs):
+    for folder in ("shop", "other"):
+        logs.write(f".claude/projects/{folder}/s1.jsonl", claude_session())
+    script = "from heal_observe.collect import collector as c; c.BYTES_FOR_A_WORKER = 1; import heal.__main__"
+    assert subprocess.run([sys.executable, "-c", script, "collect"], timeout=60).returncode == 0
+    first, store = logs.events()[0], Store(logs.home)
+    assert "heal.title" not in first
+    for number in range(9):  # Enough for files of both widths to be merged.
+        store.append([first | {"event.id": str(number), "heal.title": "wide"}])
+    assert store.append([first]) == 0
+    assert [event.get("heal.title") for event in logs.events()].count("wide") == 9 == len(logs.events()) - 9

@@ -130,13 +130,14 @@ class Reader:
             self._batch.contexts |= contexts
 
     def _mark(self, stamp: str, progress: _Progress, scribe: Scribe) -> None:
+        """Puts the source's checkpoint in the batch. In mid-file it has no stamp, so that the next pass goes on."""
         scribe.flush()
         self._take(scribe)
         unknown = max(scribe.unknown - progress.counted, 0)
         self._tally.unknown += unknown
         self._batch.unknown += unknown
         progress.thread = thread = scribe.thread
-        progress.counted = scribe.unknown if stamp else progress.counted + unknown
+        progress.counted += unknown
         thread.parts = self._sieve.mask(thread.parts) if self._around.captures and thread.parts else []
         self._batch.checkpoints[scribe.source.path] = Checkpoint(stamp, _saved(progress))
 

@@ -23,7 +23,7 @@ class Lines:
         self.size = 0
 
     def add(self, lines: bytes) -> None:
-        self.pieces.append(bytes(memoryview(lines)))  # A copy, since an encoder's buffer is far larger than its text.
+        self.pieces.append(lines)
         self.size += len(lines)
 
 
@@ -57,7 +57,7 @@ class Batch:
         line, event_id, revision = line or encoded(row), row["event.id"], row.get(REVISION, 0)
         if event_id not in self._revisions or self._revises(event_id, revision):
             self._revisions[event_id] = revision
-            self.whole_rows.add(line)
+            self.whole_rows.add(bytes(memoryview(line)))  # A copy, since orjson's buffer is far larger than its text.
 
     def admit(self, entries: Iterable["Entry"]) -> list["Entry"]:
         """Those that the batch lacks. The caller owes it their lines."""
