@@ -54,7 +54,7 @@ def _interruptible() -> Generator[None]:
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, lambda *_: None)
+        signal.signal(signal.SIGTERM, lambda _number, _frame: None)
 
 
 def _end_with_the_worker() -> None:
