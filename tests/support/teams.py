@@ -160,7 +160,8 @@ class Team(contextlib.ExitStack):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(120)
 
     def message(self, key, text="", intent=Intent.WORK, tenant="shop", **more):
-        return Message(f"m{next(self._numbers)}", Thread(tenant, Channel.API, key), "ada", intent, text, **more)
+        name = f"m{99_999 - next(self._numbers)}"  # Sorted, they would be in the wrong order.
+        return Message(name, Thread(tenant, Channel.API, key), "ada", intent, text, **more)
 
     def send(self, *arguments, **more):
         message = self.message(*arguments, **more)

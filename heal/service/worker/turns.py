@@ -131,7 +131,7 @@ class _Attempt:
         inbox = await _through_outages(lambda: handle.query(ThreadWorkflow.inbox, self.order.attempt))
         if inbox is None:
             raise _to_try_again("the turn was cancelled, or has gone to another worker")
-        return inbox
+        return dict(inbox)
 
     async def _reserve(self, model: str, dollars: float | None) -> str | None:
         turns, thread = self.turns, self.order.message.thread

@@ -68,11 +68,11 @@ class ThreadWorkflow:
         return Standing(self._working, len(mailbox.waiting) - self._working, mailbox.said)
 
     @workflow.query
-    def inbox(self, attempt: int) -> dict[str, str] | None:
-        """None tells an attempt that it was cancelled, or given up for dead."""
+    def inbox(self, attempt: int) -> list[tuple[str, str]] | None:
+        """None tells an attempt that it was cancelled, or given up for dead. A dict would arrive sorted by its keys."""
         mailbox = self._mailbox
         is_current = self._working and attempt == mailbox.attempts and not mailbox.is_cancelled
-        return mailbox.for_the_model() if is_current else None
+        return [*mailbox.for_the_model().items()] if is_current else None
 
     async def _take_turn(self) -> Ending | None:
         """None if it was cancelled."""
