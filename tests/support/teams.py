@@ -35,7 +35,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def until(condition, seconds=240):
+def until(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"

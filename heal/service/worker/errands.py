@@ -36,7 +36,8 @@ class Errands:
         tenant = configuration.tenants.get(name, Tenant())  # The turn says that it is gone.
         terms = Terms(tenant.run.max_seconds + AROUND_THE_LOOP_SECONDS, configuration.worker.heartbeat_seconds)
         limits, seconds = (tenant.limits.turns, configuration.limits.turns), terms.turn_seconds + QUEUE_WAIT.seconds
-        await self._tell_slots("enter", Wish(ticket.id, workflow_id(ticket.thread), name, *limits, seconds))
+        wish = Wish(ticket.id, workflow_id(ticket.thread), name, *limits, seconds, ticket.since)
+        await self._tell_slots("enter", wish)
         return terms
 
     @activity.defn

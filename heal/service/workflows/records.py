@@ -88,6 +88,8 @@ class Ticket:
 
     thread: Thread
     id: str
+    since: float
+    """When the turn was first wanted, so that a second attempt does not go to the back."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ class Wish:
     overall_limit: int
     seconds: float
     """The slot comes back by itself after this, should its workflow have been terminated."""
+    since: float = 0.0
     until: float = 0.0
 
 
@@ -29,12 +30,12 @@ class Line:
     holding: list[Wish] = field(default_factory=list[Wish])
 
     def next_up(self) -> Wish | None:
-        """Of the tenants that have room, the one that holds the least; and of its threads, the first."""
+        """Of the tenants that have room, the one that holds the least; and of its turns, the oldest."""
         tenants = [wish.tenant for wish in self.holding]
         fitting = (
             w for w in self.waiting if len(tenants) < w.overall_limit and tenants.count(w.tenant) < w.tenant_limit
         )
-        return min(fitting, key=lambda wish: tenants.count(wish.tenant), default=None)
+        return min(fitting, key=lambda wish: (tenants.count(wish.tenant), wish.since), default=None)
 
 
 @workflow.defn(sandboxed=False)

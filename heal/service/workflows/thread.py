@@ -76,11 +76,11 @@ class ThreadWorkflow:
 
     async def _take_turn(self) -> Ending | None:
         """None if it was cancelled."""
-        mailbox, failures = self._mailbox, 0
+        mailbox, failures, since = self._mailbox, 0, workflow.time()
         while not mailbox.is_cancelled:
             mailbox.attempts += 1
             try:
-                return await self._attempt()
+                return await self._attempt(since)
             except ActivityError as error:
                 if _never_began(error):
                     mailbox.attempts -= 1
@@ -95,9 +95,9 @@ class ThreadWorkflow:
                 await workflow.wait_condition(lambda: mailbox.is_cancelled, timeout=4 ** (failures - 1) / 2)
         return None
 
-    async def _attempt(self) -> Ending | None:
+    async def _attempt(self, since: float) -> Ending | None:
         mailbox = self._mailbox
-        ticket = Ticket(mailbox.thread, str(workflow.uuid4()))
+        ticket = Ticket(mailbox.thread, str(workflow.uuid4()), since)
         terms = await workflow.execute_local_activity("enter", ticket, result_type=Terms, start_to_close_timeout=_QUICK)
         try:
             await workflow.wait_condition(lambda: self._granted == ticket.id or mailbox.is_cancelled)

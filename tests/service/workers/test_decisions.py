@@ -62,6 +62,8 @@ def test_slots_hold_for_each_tenant_and_overall_and_a_busy_tenant_goes_last():
     assert [wish.id for wish in line.holding] == ["a1", "b1", "a2"]
     del line.holding[1]
     assert line.next_up().id == "b2"
+    line.waiting.append(Wish("b0", "b0", "b", 2, 3, 60, since=-1))
+    assert line.next_up().id == "b0"
 
 
 def test_a_flooded_thread_stays_small_and_says_so():
