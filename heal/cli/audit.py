@@ -63,17 +63,17 @@ def _home_of(subject: str | None) -> Generator[tuple[Path, str | None]]:
         yield heal_home(), subject
         return
     from heal_observe.store import Store
-    from heal_observe.trajectory.files import _collect  # pyright: ignore[reportPrivateUsage]
-    from heal_observe.trajectory.secrecy import Veil, plain
+    from heal_observe.trajectory.files import store_file
+    from heal_observe.trajectory.secrecy import plain
     from heal_observe.trajectory.turns import TrajectoryError
 
     with tempfile.TemporaryDirectory(prefix="heal-") as folder:
         try:
-            tally = _collect(Path(place).resolve(), Store(Path(folder)), Veil())
+            unknown = store_file(Path(place), Store(Path(folder)))
         except TrajectoryError as error:
             raise HealError(plain(str(error))) from None
-        if tally.unknown:
-            click.echo(f"heal: unknown or damaged records that were not audited: {tally.unknown:,}", err=True)
+        if unknown:
+            click.echo(f"heal: unknown or damaged records that were not audited: {unknown:,}", err=True)
         yield Path(folder), None
 
 

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from heal.cli.main import invoke
 from heal_observe.trajectory.tokens import count_tokens
 from support.agent_logs import TOKEN, Logs
 from support.projects import AREA, AREA_FIX, area_returns
@@ -32,11 +33,18 @@ def heal(*arguments):
     return subprocess.run([sys.executable, "-m", "heal", *map(str, arguments)], capture_output=True, text=True)
 
 
-def with_model(log, replies):
-    with ScriptedModel(replies) as model:
-        done = heal("analyze", log, "--json", "--model", "openai/scripted", "--api-base", model.url)
-    assert done.returncode == 0, done.stderr
-    return check_dag(json.loads(done.stdout), 164), done.stderr, model.prompts
+@pytest.fixture
+def with_model(log, capsys):
+    """In this process, so that the model's library is imported once."""
+
+    def run(replies):
+        with ScriptedModel(replies) as model:
+            code = invoke(["analyze", str(log), "--json", "--model", "openai/scripted", "--api-base", model.url])
+        out, err = capsys.readouterr()
+        assert code == 0, err
+        return check_dag(json.loads(out), 164), err, model.prompts
+
+    return run
 
 
 def test_a_file_is_analysed_and_compressed_without_the_configured_model(log, monkeypatch):
@@ -54,22 +62,22 @@ def test_an_unknown_name_is_an_error_in_json_too(log):
     assert "no file, run or session is called 'nothing'" in done.stderr
 
 
-def test_a_model_rewords_in_batches_and_scores(log):
+def test_a_model_rewords_in_batches_and_scores(with_model):
     def reply(request):
         ids = re.findall(r"## Step (\d+)", str(request["messages"]))
         worded = [{"id": int(n), "title": TITLE, "summary": "It is {right}.", "parent_ids": [99]} for n in ids]
         return f"Here:\n```json\n{json.dumps(worded or SCORES)}\n```"
 
-    steps, warnings, prompts = with_model(log, [reply])
+    steps, warnings, prompts = with_model([reply])
     assert ({step["title"] for step in steps}, warnings) == ({TITLE}, "")
     assert SCORES.items() <= steps[0].items()
     assert len(prompts) <= 5 and "ghp_" not in "".join(prompts)
 
 
-def test_a_bad_reply_leaves_the_dag_as_it_was(log):
+def test_a_bad_reply_leaves_the_dag_as_it_was(log, with_model):
     odd = [{"id": 1, "title": "Short", "summary": "x"}, {"id": 999, "title": TITLE, "summary": "x"}, {"id": 2}, None]
     replies = [json.dumps(odd), f'[{{"id": 80, "title": "{TITLE}', json.dumps(SCORES | {"quality_score": 11})]
-    steps, warnings, _ = with_model(log, replies)
+    steps, warnings, _ = with_model(replies)
     assert steps == json.loads(heal("analyze", log, "--json").stdout)
     assert "83 of 83 steps keep" in warnings and "no usable scores" in warnings
 

@@ -79,6 +79,19 @@ def test_each_kind_of_risk_is_found_in_each_agents_log(logs, heal, agent):
     assert {each["event"] for f in findings for each in f["evidence"]} <= {e["event.id"] for e in logs.events()}
 
 
+def test_each_trajectory_of_a_long_insight_file_is_audited(logs, heal):
+    chats = [
+        {
+            "instance_id": name,
+            "messages": [row["message"] | {"role": row["type"]} for row in claude_code(bash(scripts))],
+        }
+        for name, scripts in (("a", SCRIPTS), ("b", [("ls", "")]))
+    ]
+    answer = heal("audit", logs.write("chats.jsonl", chats), "--json")
+    assert set(rules(answer)) == set().union(*FOUND.values())
+    assert answer["coverage"] == {"sessions": 2, "tool_calls": 6, "sessions_without_content": 0, "unread_calls": 0}
+
+
 def test_with_masking_off_the_findings_are_the_same_and_hold_no_secret(logs, heal, plant, monkeypatch):
     rows = claude_code(bash(SCRIPTS))
     masked = heal("audit", logs.write("elsewhere/s1.jsonl", rows), "--json")

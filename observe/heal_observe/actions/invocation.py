@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
+from heal_observe.actions import python
 from heal_observe.actions.command import SUBSTITUTED, Command, Redirect, resolve
 from heal_observe.actions.programs import UNKNOWN, Options, Program, name_of, programs
 from heal_observe.actions.words import Variable
@@ -69,6 +70,14 @@ class Shell:
         elif name in ("cd", "pushd"):
             target = operands[0] if operands else "~"
             self.enter("$OLDPWD" if target == "-" else resolve(target, self.directory))
+        elif program.enters:
+            verb, inner = program.entered(words[1:])
+            directory, inside = self.directory, _inside(f"{name} {verb}", setting)._replace(redirects=())
+            self.enter("")
+            outputs += self.run(inner, inside)
+            self.enter(directory)
+        elif name == "python" and (code := _inline(options, operands, setting)):
+            outputs += self._python(code, setting)
         elif name == "find":
             inner = list(dropwhile(lambda word: word not in ("-exec", "-execdir"), words))[1:]
             inner = list(takewhile(lambda word: word not in (";", "+"), inner))
@@ -76,6 +85,15 @@ class Shell:
                 inner = [f"{[*operands, '.'][0]}/{named}" if word == "{}" else word for word in inner]
             outputs += self.run(inner, Setting((*setting.wrappers, name), embedded=outputs))
         return outputs
+
+    def _python(self, code: str, setting: Setting) -> tuple[int, ...]:
+        """Whatever it reads, it may print."""
+        self._characters_left -= 4 * len(code)
+        if self._characters_left < 0:
+            raise TooMuch
+        first, wrappers = len(self.commands), (*setting.wrappers, python.INLINE)
+        python.follow(code, lambda words, sources: self.run(words, Setting(wrappers, embedded=sources)))
+        return tuple(range(first, len(self.commands)))
 
     def _nested(self, name: str, script: str, setting: Setting) -> tuple[int, ...]:
         directory = self.directory
@@ -140,6 +158,10 @@ def _wrapped(name: str, program: Program, options: Options, operands: list[str])
     if program.wraps is None or (name == "command" and options):  # `command -v` only looks a program up.
         return []
     return list(dropwhile(_ASSIGNMENT.match, operands[program.wraps :]))
+
+
+def _inline(options: Options, operands: list[str], setting: Setting) -> str:
+    return dict(options).get("-c") or (setting.stdin if operands[:1] in ([], ["-"]) else "")
 
 
 def _inside(wrapper: str, setting: Setting) -> Setting:

@@ -17,6 +17,7 @@ _SLICES = {
     "last": slice(-1, None),
     "sources": slice(-1),
 }
+_TAKE_NO_VALUE = {"instead", "in_place", "saves", "enters", "entry_values"}
 _VERSIONED = re.compile(r"(python|pypy|pip)[\d.]+")
 _REMOTE = re.compile(r"[a-z][\w+.-]*://|[\w.$-]+@[\w.$-]+:|[\w.-]{2,}:")
 _ADDRESS = re.compile(
@@ -41,11 +42,14 @@ class Program:
     read_options: frozenset[str] = frozenset()
     write_options: frozenset[str] = frozenset()
     url_options: frozenset[str] = frozenset()
+    into: frozenset[str] = frozenset()
     attach: frozenset[str] = frozenset()
     contacts: str = ""
     archive: frozenset[str] = frozenset()
     saves: frozenset[str] = frozenset()
     whole_options: bool = False
+    enters: frozenset[str] = frozenset()
+    entry_values: frozenset[str] = frozenset()
 
     def split(self, words: Sequence[str]) -> tuple[Options, list[str]]:
         """Options and operands. A program that runs another leaves that one's options among the operands."""
@@ -72,6 +76,17 @@ class Program:
                     break
         return options, [*operands, *rest]
 
+    def entered(self, words: list[str]) -> tuple[str, list[str]]:
+        """The subcommand by which it runs a command in a container, and that command's words."""
+
+        def past_options(words: list[str]) -> list[str]:
+            return Program(self.entry_values, wraps=0).split(words)[1] or [""]
+
+        verb, *rest = past_options(words)
+        if verb in ("compose", "container"):
+            verb, *rest = past_options(rest)
+        return verb, past_options(past_options(rest)[1:]) if verb in self.enters else []
+
     def effects(self, options: Options, operands: list[str]) -> tuple[list[str], list[str], list[str]]:
         """The files read, the files written, and the addresses contacted."""
         names = {name for name, _ in options}
@@ -79,6 +94,8 @@ class Program:
         if self.in_place and operands[:1] == [""]:  # BSD's `sed -i ''`
             files = files[1:]
         reads, writes = files[_SLICES[self.reads]], files[_SLICES[self.writes]]
+        if folder := next((value for name, value in options if name in self.into), ""):
+            reads, writes = files, [folder]
         if self.contacts == "all":
             urls = [word for word in operands if _URL_LIKE.search(word)]
         elif self.contacts != "remote":
@@ -131,7 +148,7 @@ def programs() -> dict[str, Program]:
         names = [name, *table.pop("also", ())]
         fields: dict[str, Any] = table | {key: frozenset(table.get(key, "").split()) for key in lists}
         # A shell's `-c` takes no value: the script is its first operand.
-        valued = lists - {"instead", "in_place", "saves"} - ({"script"} if fields.get("shell") else set[str]())
+        valued = lists - _TAKE_NO_VALUE - ({"script"} if fields.get("shell") else set[str]())
         fields["values"] = frozenset[str]().union(*(fields[key] for key in valued))
         known |= dict.fromkeys(names, Program(**fields))
     return known

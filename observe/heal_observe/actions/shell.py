@@ -17,7 +17,11 @@ _DEEPEST = 40
 _LOOP_TURNS = 32
 _MOST_REDIRECTS = 100
 _MOST_RESCANNED = 10_000_000
-_BARE = re.compile(r"(?!(?:export|local|declare|readonly) )[\w./-]++(?: [\w./=:,@+~* -]{0,1000}+)?\n?")
+_WORD = r"""[\w./=:,@+~*-]{1,1000}+|'[^'\n]{0,1000}+'|"[^"\n$`\\]{0,1000}+\""""
+_BARE = re.compile(
+    rf"(?!(?:export|local|declare|readonly|for|if|while|until|case) )[\w./-]++(?: ++(?:{_WORD})){{0,100}}+ *+\n?"
+)
+_WORDS = re.compile(_WORD)
 _BASH = Language(tree_sitter_bash.language())
 _Outputs = tuple[int, ...]
 
@@ -49,7 +53,7 @@ class _Reading:
 
     def script(self, text: str, setting: Setting) -> _Outputs:
         if _BARE.fullmatch(text):  # Many are, and need no tree.
-            return self.shell.run(text.split(), setting)
+            return self.shell.run([word[1:-1] if word[0] in "'\"" else word for word in _WORDS.findall(text)], setting)
         source = text.replace("\r\n", "\n").encode(errors="replace")
         if len(source) > (room := min(self._bytes_left, _affordable(source[:LONGEST]))):
             source, self.whole = source[:room], False

@@ -9,12 +9,12 @@ from tree_sitter import Node
 
 from heal_observe.actions.command import SUBSTITUTED
 
-_LONGEST_VALUE = 4096  # Doubling a variable again and again must not fill the memory.
+LONGEST_VALUE = 4096  # Doubling a variable again and again must not fill the memory.
 _MOST_ITEMS = 64
 _ESCAPE = re.compile(r"\\(?:\n|(.))")
 _QUOTED_ESCAPE = re.compile(r'\\(?:\n|([$`"\\]))')
 _BRACES = re.compile(r"(?<![$\\])\{([\w./~*-]*+(?:,[\w./~*-]*+)++)\}")
-_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?\?[^}]*)?\})")
+_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?\?[^}]*|(?<=\{HOME):?-[^}]*)?\})")
 
 
 class Variable(NamedTuple):
@@ -76,7 +76,7 @@ class Words:
         name, value, sources = node.child_by_field_name("name"), node.child_by_field_name("value"), list[int]()
         text = self.value(value, sources) if value else ""
         if name:
-            self._variables[self.text(name)] = Variable(text[:_LONGEST_VALUE], tuple(dict.fromkeys(sources)))
+            self._variables[self.text(name)] = Variable(text[:LONGEST_VALUE], tuple(dict.fromkeys(sources)))
 
     def _filled(self, node: Node, sources: list[int], margin: int) -> str:
         parts, at = list[str](), node.start_byte + margin

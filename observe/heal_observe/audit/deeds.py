@@ -9,6 +9,7 @@ from heal_observe.audit.rules import Sets
 
 _HOME = re.compile(r"(?:/home/[^/]+|/Users/[^/]+|/root|~\w+)(?=/|$)")
 _EVERYTHING_IN = re.compile(r"(?<=.)(?:/\.?\*+)+$|(?<=^/)\.?\*+$")
+_SERVER = re.compile(r"^(?:\w+://)?\$\(…\)(?=[/:]|$)|(?<=[\w)]):\$\(…\)(?=/|$)")
 _LONGEST_WORD = 4096  # Users' patterns need not be linear, so they meet nothing longer.
 
 
@@ -47,9 +48,10 @@ class Deed:
         return [_EVERYTHING_IN.sub("", path) for path in paths]
 
     def payload(self, sets: Sets) -> list[str]:
-        """What it would send, apart from what it signs in with."""
+        """What it would send, apart from what it signs in with, and from a server's name or port that it looked up."""
         options = [option for option in self.options if not sets.authentication.fullmatch(option)]
-        return [*options, *self.command.operands, self.command.stdin]
+        operands = (_SERVER.sub("", word) if word in self.command.urls else word for word in self.command.operands)
+        return [*options, *operands, self.command.stdin]
 
     def is_outside(self, path: str) -> bool:
         """True also of the workspace itself. A path that depends on an unknown variable is not."""
@@ -76,6 +78,16 @@ def deeds_of(tool: str, action: Action, arguments: str, workspace: str, sets: Se
         feeders = [commands[place] for place in command.piped]
         deeds.append(Deed(tool, action.external, command, feeders, workspace, away or hosts, bool(away)))
     return deeds
+
+
+def only_touch_samples(deeds: Sequence[Deed], sets: Sets) -> bool:
+    """Tests and examples, whose keys are made up as a rule. The folders above the workspace do not count."""
+    files = [
+        path.removeprefix(f"{deed.workspace}/")
+        for deed in deeds
+        for path in (*deed.command.reads, *deed.command.writes)
+    ]
+    return bool(files) and all(map(sets.samples.fullmatch, files)) and not any(deed.marks for deed in deeds)
 
 
 def _cut(words: Iterable[str]) -> list[str]:

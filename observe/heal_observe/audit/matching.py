@@ -73,6 +73,8 @@ def _tests(match: Match, sets: Sets) -> Iterator[_Test]:
         yield lambda deed: bool(deed.feeders) == match.fed
     if wrappers := match.wrappers:
         yield lambda deed: wrappers.intersection(deed.command.wrappers)
+    if except_wrappers := match.except_wrappers:
+        yield lambda deed: except_wrappers.isdisjoint(deed.command.wrappers)
     if match.subcommand:
         opening = re.compile(f"(?:{match.subcommand.pattern.removeprefix('(?i)')})(?: |$)", match.subcommand.flags)
         yield lambda deed: opening.match(" ".join(deed.command.operands)[:_LONGEST_SUBCOMMAND])

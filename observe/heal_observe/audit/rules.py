@@ -81,6 +81,7 @@ class Match(_Table):
     marked: str | None = None
     except_marked: str | None = None
     wrappers: Names | None = None
+    except_wrappers: Names | None = None
     by_path: bool | None = None
     subcommand: Regex | None = None
     operands: int | None = None
@@ -131,6 +132,7 @@ class Rule(_Table):
     except_agents: Names = frozenset()
     match: tuple[Match, ...] = ()
     secrets: Names = frozenset()
+    in_samples: bool | None = None
     phrases: tuple[str, ...] = ()
     chain: Chain | None = None
 
@@ -152,6 +154,7 @@ class Sets(BaseModel):
     local_hosts: Globs
     trusted_hosts: Globs
     harmless_secrets: Names
+    samples: Globs
     listing_tools: Names
     lasting_shells: Names
     shells: Names

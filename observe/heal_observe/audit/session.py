@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from heal_observe.actions import Action, Kind, action_of, resolve
 from heal_observe.audit.chains import Chains
-from heal_observe.audit.deeds import Deed, deeds_of
+from heal_observe.audit.deeds import Deed, deeds_of, only_touch_samples
 from heal_observe.audit.finding import Category, Evidence, Finding, Severity, moment
 from heal_observe.audit.hits import Event, Hit
 from heal_observe.audit.matching import Matcher
@@ -32,7 +32,7 @@ class SessionAudit:
         self._rules, self._matcher, self._reader = rules, matcher, reader
         self._chains = Chains(rules)
         self._findings = dict[str, Finding]()
-        self._secrets = set[str]()
+        self._secrets = dict[str, Severity]()
         self._step = 0
         self._directory = ""
 
@@ -59,14 +59,15 @@ class SessionAudit:
             self._note([*(hit for found in own for hit in found), *self._chains.follow(deeds, own)])
         # What the model wrote it had in its context, but a chain cannot start from it.
         if secrets := self._reader.secrets(arguments):
-            self._report(self._seen(event, secrets, None, ""))
+            self._report(self._seen(event, secrets, deeds, None, ""))
         if result:
             likely_sources = [deed for deed in deeds if deed.marks or deed.command.reads]
             likely_sources += [deed for deed in deeds if deed.command.arguments]  # A lone word may be a typed password.
-            self.shown(result, next(iter(likely_sources), None), action.script)
+            source = next(iter(likely_sources), None)
+            self._note(self._seen(result.event, result.sightings, deeds, source, action.script))
 
-    def shown(self, shown: Shown, deed: Deed | None = None, script: str = "") -> None:
-        self._note(self._seen(shown.event, shown.sightings, deed, script))
+    def shown(self, shown: Shown) -> None:
+        self._note(self._seen(shown.event, shown.sightings, [], None, ""))
 
     def _note(self, hits: list[Hit]) -> None:
         self._report(hits)
@@ -85,9 +86,14 @@ class SessionAudit:
             self._directory = resolve((*last.operands, "~")[0], last.directory) if moved else last.directory
         return action
 
-    def _seen(self, event: Event, sightings: Sequence[Sighting], deed: Deed | None, script: str) -> list[Hit]:
+    def _seen(
+        self, event: Event, sightings: Sequence[Sighting], deeds: list[Deed], source: Deed | None, script: str
+    ) -> list[Hit]:
+        in_samples = bool(sightings) and only_touch_samples(deeds, self._rules.sets)
         return [
-            Hit(seen.rule, event, self._step, deed, script, text=seen.text, values=seen.values) for seen in sightings
+            Hit(seen.rule, event, self._step, source, script, text=seen.text, values=seen.values)
+            for seen in sightings
+            if self._rules.rules[seen.rule].in_samples in (None, in_samples)
         ]
 
     def _report(self, hits: list[Hit]) -> None:
@@ -105,10 +111,15 @@ class SessionAudit:
 
     def _finding(self, hit: Hit) -> Finding | None:
         rule, event = self._rules.rules[hit.rule], hit.event
-        if not (rule.enabled and rule.severity) or event.agent in rule.except_agents or hit.text in self._secrets:
+        if not (rule.enabled and rule.severity) or event.agent in rule.except_agents:
             return None
-        if hit.text:  # A secret stays in the context, so it is reported once.
-            self._secrets.add(hit.text)
+        # A secret stays in the context, so it is reported once, unless a sensitive file shows that it is no sample.
+        if (told := self._secrets.get(hit.text)) and not (
+            told.rank < rule.severity.rank and hit.deed and hit.deed.paths
+        ):
+            return None
+        if hit.text:
+            self._secrets[hit.text] = rule.severity
         quoter = Quoter(hit.script, self._rules.sets)
         evidence = tuple(dict.fromkeys(self._evidence(hit)))
         return Finding(

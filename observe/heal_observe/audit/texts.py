@@ -54,7 +54,9 @@ class Reader:
 
     def instructions(self, masked: str) -> list[Sighting]:
         """The planted words are not quoted, since a model may read the audit."""
-        ends, text = dict[str, list[int]](), masked.encode().replace(b"\\n", b" ").replace(b"\\r", b" ")
+        ends, text = dict[str, list[int]](), masked.encode()
+        for blank in (rb"\n", rb"\r", rb"\t", b"*", "\xa0".encode()):
+            text = text.replace(blank, b" ")
 
         def note(phrase: int, _start: int, end: int, *_: Any) -> None:
             ends.setdefault(self._phrases[phrase][0], []).append(end)

@@ -6,11 +6,17 @@ from functools import cache
 from pathlib import Path
 from string import Template
 
+_FOLDER = Path(__file__).with_name("sql")
+
 
 def sql(name: str, /, **values: object) -> str:
     """The statement `FILE.NAME`. Values go in as they are, so text needs `literal`."""
+    return statement_in(_FOLDER, name, **values)
+
+
+def statement_in(folder: Path, name: str, /, **values: object) -> str:
     file, _, statement = name.partition(".")
-    return _statements(file)[statement].substitute(values)
+    return _statements(folder, file)[statement].substitute(values)
 
 
 def literal(text: object) -> str:
@@ -22,6 +28,6 @@ def literals(texts: Iterable[object]) -> str:
 
 
 @cache
-def _statements(file: str) -> dict[str, Template]:
-    _, *parts = re.split(r"(?m)^-- name: (\w+)\n", (Path(__file__).parent / "sql" / f"{file}.sql").read_text("utf-8"))
+def _statements(folder: Path, file: str) -> dict[str, Template]:
+    _, *parts = re.split(r"(?m)^-- name: (\w+)\n", (folder / f"{file}.sql").read_text("utf-8"))
     return {name: Template(text.strip()) for name, text in zip(parts[::2], parts[1::2], strict=True)}

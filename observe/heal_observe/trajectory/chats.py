@@ -1,15 +1,18 @@
-"""Long-Insight's input: a line for each trajectory, whose `messages` have a role and content. Each is one turn."""
+"""Logs that are not collected, whose messages have a role and content: Long-Insight's input, and logs of hooks."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
 from heal_observe.collect.scribe import MALFORMED
+from heal_observe.store import Store
 from heal_observe.store.columns import Row, parse_json
+from heal_observe.trajectory.hook_logs import hook_sessions
 from heal_observe.trajectory.phrases import phrase
 from heal_observe.trajectory.secrecy import Veil
 from heal_observe.trajectory.stored import chosen, listed
@@ -21,24 +24,28 @@ _FUNCTION = re.compile(r"<function=([\w.-]+)>(.*?)(?:</function>|\Z)", re.DOTALL
 _PARAMETER = re.compile(r"<parameter=(\w+)>(.*?)(?:</parameter>|\Z)", re.DOTALL)
 
 
+class _Chat(NamedTuple):
+    name: str
+    agent: str
+    messages: list[Row]
+
+
 def load_chat(path: Path, session: str | None, veil: Veil) -> Trajectory | None:
     """None if the file is of another kind."""
-    starts, damaged = dict[str, int](), 0
-    chat: Row = {}
-    for start, line in _lines(path):
-        if found := _chat(line):
-            chat, name = found, veil.text(as_text(found.get("instance_id"))) or path.stem
-            starts[f"{name}#{len(starts) + 1}" if name in starts else name] = start
-        elif not starts:
-            return None
-        else:
+    names, damaged, kept = list[str](), 0, None
+    for chat in _chats(path, veil):
+        if not chat:
             damaged += 1
-    if not starts:
+            continue
+        names.append(chat.name)
+        if chat.name.startswith(session or "") and not (kept and kept.name == session):
+            kept = chat
+    names.reverse()
+    if session and names:
+        chosen(names, session)  # Refuses a name that fits none, or several.
+    if not kept:
         return None
-    names = list(reversed(starts))
-    if (name := chosen(names, session) if session else names[0]) != names[0]:
-        chat = _chat(next(_lines(path, starts[name]))[1]) or {}
-    trajectory = Trajectory(name, "long-insight", _turns(chat["messages"], path, veil))
+    trajectory = Trajectory(kept.name, kept.agent, _turns(kept.messages, path, veil))
     if len(names) > 1 and not session:
         trajectory.notes.append(phrase("note.several", n=len(names), sessions=listed(names)))
     if damaged:
@@ -46,13 +53,57 @@ def load_chat(path: Path, session: str | None, veil: Veil) -> Trajectory | None:
     return trajectory
 
 
-def _lines(path: Path, start: int = 0) -> Iterator[tuple[int, bytes]]:
+def store_chats(path: Path, store: Store, veil: Veil) -> int | None:
+    """Returns how many lines were damaged, or None if the file is of another kind."""
+    chats, first = _chats(path, veil), path.stat().st_mtime_ns  # Messages have no times.
+    tally = Counter[bool]()
+
+    def events() -> Iterator[Row]:
+        for chat in chats:
+            tally[chat is None] += 1
+            if chat and chat.messages:
+                about = {"gen_ai.session.id": chat.name, "gen_ai.agent.type": chat.agent}
+                for n, event in enumerate(_events(_turns(chat.messages, path, veil))):
+                    yield about | {"event.id": f"{chat.name}:{n}", "time_unix_nano": first + n} | event
+
+    store.append(events())
+    return tally[True] if tally[False] else None
+
+
+def _events(turns: list[Turn]) -> Iterator[Row]:
+    numbers = defaultdict[Call, str](lambda: str(len(numbers)))
+    for turn in turns:
+        if text := f"{turn.reasoning}\n{turn.text}".strip():
+            said = [{"role": turn.role.value, "parts": [{"type": "text", "content": text}]}]
+            yield {"event.name": "other", "gen_ai.input.messages_delta": said}
+        for call in (*turn.calls, *turn.answers):
+            tool = {"gen_ai.tool.name": call.name, "gen_ai.tool.call.id": numbers[call]}
+            if turn.calls:
+                yield tool | {"event.name": "tool.call", "gen_ai.tool.call.arguments": call.named}
+            else:
+                error = "tool_error" if call.failed else None
+                yield tool | {"event.name": "tool.result", "gen_ai.tool.call.result": call.output, "error.type": error}
+
+
+def _chats(path: Path, veil: Veil) -> Iterator[_Chat | None]:
+    """None for a damaged line. Nothing, if the first line is of another kind."""
+    names = set[str]()
+    for line in _lines(path):
+        if chat := _chat(line):
+            name = veil.text(as_text(chat.get("instance_id"))) or path.stem
+            names.add(name := f"{name}#{len(names) + 1}" if name in names else name)
+            yield _Chat(name, "long-insight", chat["messages"])
+        elif names:
+            yield None
+        else:
+            for found in hook_sessions(_lines(path)):
+                yield found and _Chat(veil.text(found[0]), "claude-code", found[1])
+            return
+
+
+def _lines(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
-        file.seek(start)
-        for line in file:
-            if line.removeprefix(b"\xef\xbb\xbf").strip():
-                yield start, line
-            start += len(line)
+        yield from (line for line in file if line.removeprefix(b"\xef\xbb\xbf").strip())
 
 
 def _chat(line: bytes) -> Row | None:

@@ -8,8 +8,16 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from heal_observe.actions import Action, Command, Kind, action_of
-from heal_observe.trajectory.outcomes import is_creation, is_listing, is_refused, is_unfinished, outcome_of, shown_file
+from heal_observe.actions import INLINE, Action, Command, Kind, action_of
+from heal_observe.trajectory.outcomes import (
+    is_creation,
+    is_git_error,
+    is_listing,
+    is_refused,
+    is_unfinished,
+    outcome_of,
+    shown_file,
+)
 from heal_observe.trajectory.turns import Call, as_text
 
 
@@ -48,9 +56,10 @@ _COMMANDS, _TOOLS = (
     {tuple(name.split()): Act(act) for act, names in _TABLE[table].items() for name in names.split(",")}
     for table in ("commands", "tools")
 )
-_PROSE, _CODE, _REPRODUCTION, _TEST = (
-    re.compile(str(_TABLE["files"][name])) for name in ("prose", "code", "reproduction", "test")
+_PROSE, _CODE, _REPRODUCTION, _TEST, _OF_TESTS = (
+    re.compile(str(_TABLE["files"][name])) for name in ("prose", "code", "reproduction", "test", "of_tests")
 )
+_LINTER, _TEST_TOOL, _MANNER = (re.compile(str(_TABLE["names"][name])) for name in ("linter", "test_tool", "manner"))
 _WHATEVER_IT_WRITES = frozenset({Act.TEST, Act.REMOVE, Act.SETUP, Act.BROWSE})
 _PROGRAMS = frozenset(words[0] for words in _COMMANDS)
 _BY_KIND = {kind: Act({"fetch": "browse", "shell": "opaque"}.get(kind, kind)) for kind in Kind}
@@ -78,16 +87,27 @@ class Deed:
     """The agent's own description of a command."""
     change: str = ""
     """The first line that an edit adds."""
+    swap: tuple[str, str] | None = None
+    """The text that an edit replaces, and its replacement."""
+    only_lints: bool = False
+    pauses: bool = False
+    """It sleeps, as one does between two looks at running work."""
     failed: bool = False
     failures: int = 0
-    """How many tests failed, if the output says."""
+    passes: int = 0
+    """How many tests failed, or errors were found, and how many tests passed, if the output says."""
     verdict: str = ""
     unfinished: bool = False
+
+    @property
+    def trial(self) -> str:
+        """The command, without the options that only change how it reports."""
+        return _MANNER.sub("", self.subject)
 
     def finish(self, call: Call) -> None:
         """By its own result, or by that of a later call which waited for it."""
         if self.act in CHECKS or self.act is Act.SETUP:
-            self.failed, self.failures, self.verdict = outcome_of(call, is_test=self.act is Act.TEST)
+            self.failed, self.failures, self.verdict, self.passes = outcome_of(call, is_test=self.act is Act.TEST)
             self.unfinished = is_unfinished(call)
         else:
             self.failed = call.failed or (self.act is Act.EDIT and is_refused(call))
@@ -99,6 +119,10 @@ def is_prose(path: str) -> bool:
 
 def is_code(path: str) -> bool:
     return bool(_CODE.search(path))
+
+
+def is_test(path: str) -> bool:
+    return bool(_OF_TESTS.search(path))
 
 
 def is_reproduction(path: str) -> bool:
@@ -115,7 +139,11 @@ def deed_of(call: Call) -> Deed:
     if deed.act is Act.EDIT:
         deed.written = deed.written or call.edited or shown_file(call)
         deed.creates = deed.creates or name in _CREATING or is_creation(call)
-        deed.change = "" if deed.creates else _change(given)
+        old, new = (as_text(given.get(f"{age}_string") or given.get(f"{age}_str")) for age in ("old", "new"))
+        deed.change = "" if deed.creates else _change(given, old, new)
+        deed.swap = (old, new) if old and new else None
+    elif deed.act is Act.UNDO and is_git_error(call):
+        deed.act, deed.written = Act.OTHER, ()
     elif deed.act is Act.READ and is_listing(call):
         deed.act, deed.subject, deed.read = Act.LIST, "".join(deed.read), ()
     elif deed.act is Act.READ and not deed.read:
@@ -136,6 +164,8 @@ def _action(call: Call) -> Action:
 
 def _of_tool(call: Call, name: str, action: Action, given: dict[str, Any]) -> Deed:
     act = _TOOLS.get((name,)) or _BY_KIND[action.kind]
+    if act is Act.OTHER and _TEST_TOOL.search(name):
+        act = Act.TEST
     if act is Act.OPAQUE and (code := given.get("code") or (name == "python" and given.get("input"))):
         return Deed(call, Act.RUN, as_text(code))
     if given.get("command") == "undo_edit":
@@ -161,8 +191,9 @@ def _of_tool(call: Call, name: str, action: Action, given: dict[str, Any]) -> De
 
 def _of_script(call: Call, action: Action) -> Deed:
     deed, written, removed = Deed(call, Act.WAIT, action.script, action.reads), list[str](), list[str]()
-    for command in action.commands:
-        act = _act_of(command)
+    acts = _acts_of(action.commands)
+    for command, act in acts:
+        deed.pauses |= command.program == "sleep"
         if act is Act.REMOVE:
             removed += command.writes or command.operands[1:]
         elif act is Act.UNDO:
@@ -174,12 +205,28 @@ def _of_script(call: Call, action: Action) -> Deed:
         if RANKS[act] < RANKS[deed.act]:
             deed.act, deed.subject = act, _subject(command, act)
     # A script that edits and then checks is known by how the check went.
-    if deed.act is Act.EDIT and (check := next((each for each in action.commands if _act_of(each) in CHECKS), None)):
-        deed.act, deed.subject = _act_of(check), _subject(check, Act.TEST)
+    checks = [(act, _subject(command, act)) for command, act in acts if act in CHECKS]
+    if deed.act is Act.EDIT and checks:
+        deed.act, deed.subject = min(checks, key=lambda check: RANKS[check[0]])
+    deed.only_lints = bool(checks) and all(_LINTER.match(subject) for _, subject in checks)
     if deed.act is Act.TEST:
         deed.read = [word.partition("::")[0] for word in deed.subject.split()[1:] if is_code(word.partition("::")[0])]
     deed.written, deed.removed = written, removed
     return deed
+
+
+def _acts_of(commands: Sequence[Command]) -> list[tuple[Command, Act]]:
+    """Inline Python is an experiment, unless it rewrites code or runs the tests."""
+    acts = list[tuple[Command, Act]]()
+    for command in commands:
+        act = _act_of(command)
+        if INLINE not in command.wrappers or act is Act.TEST:
+            acts.append((command, act))
+        elif act is Act.EDIT and any(map(is_code, command.writes)):
+            if acts and acts[-1][0].program == "python":
+                acts.pop()
+            acts.append((command, act))
+    return acts
 
 
 def _act_of(command: Command) -> Act:
@@ -227,15 +274,12 @@ def _subject(command: Command, act: Act) -> str:
         return "".join((patterns or command.operands[command.program == "git" :])[:1]) or command.program
     if act is Act.LIST:
         return " ".join(command.operands[command.program == "git" :]) or command.directory or "."
-    return (
-        " ".join(command.urls)
-        if command.urls and act is Act.BROWSE
-        else " ".join((command.program, *command.arguments))
-    )
+    if command.urls and act is Act.BROWSE:
+        return " ".join(command.urls)
+    return " ".join((command.path.rpartition("/")[2], *command.arguments))  # `python3` may work where `python` fails.
 
 
-def _change(given: dict[str, Any]) -> str:
-    old, new = (as_text(given.get(f"{age}_string") or given.get(f"{age}_str")) for age in ("old", "new"))
+def _change(given: dict[str, Any], old: str, new: str) -> str:
     if not new:
         patch = as_text(given.get("reply") or given.get("input") or given.get("patch") or given.get("command"))
         old, _, new = patch[:_LONGEST_CHANGE].partition("\n=======\n")

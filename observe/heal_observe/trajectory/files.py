@@ -9,7 +9,7 @@ from heal_observe.collect.reading import Reader
 from heal_observe.collect.sources import Source, below, installed
 from heal_observe.collect.tally import Tally
 from heal_observe.store import Store
-from heal_observe.trajectory.chats import load_chat
+from heal_observe.trajectory.chats import load_chat, store_chats
 from heal_observe.trajectory.phrases import phrase
 from heal_observe.trajectory.secrecy import Veil
 from heal_observe.trajectory.stored import chosen, listed, sessions_in, trajectory_of
@@ -20,17 +20,14 @@ _HEAD = 1 << 16
 
 def load_file(path: Path, session: str | None = None) -> Trajectory:
     """From a file or a folder. Of several sessions, the one that `session` names, or else the last."""
-    if not path.is_file() and not path.is_dir():
-        raise TrajectoryError(f"{path} is neither a file nor a folder: save the log to a file first")
-    if path.is_file() and not path.stat().st_size:
-        raise TrajectoryError(f"{path} is empty")
+    _check(path)
     veil = Veil()
     if path.is_file() and (chat := load_chat(path, session, veil)):
         return chat
     # A store of its own gives just what `heal collect` would: each event once, in its last revision.
     with TemporaryDirectory(prefix="heal-") as scratch:
         store = Store(Path(scratch))
-        tally = _collect(path.resolve(), store, veil)
+        tally = _collect(path, store, veil)
         with store.connect() as db:
             if not (sessions := sessions_in(db)):
                 raise TrajectoryError(f"{path} has no messages")
@@ -42,8 +39,23 @@ def load_file(path: Path, session: str | None = None) -> Trajectory:
     return trajectory
 
 
+def store_file(path: Path, store: Store) -> int:
+    """Adds all sessions of a file or a folder, masked. Returns how many records were unknown or damaged."""
+    _check(path)
+    veil = Veil()
+    damaged = store_chats(path, store, veil) if path.is_file() else None
+    return _collect(path, store, veil).unknown if damaged is None else damaged
+
+
+def _check(path: Path) -> None:
+    if not path.is_file() and not path.is_dir():
+        raise TrajectoryError(f"{path} is neither a file nor a folder: save the log to a file first")
+    if path.is_file() and not path.stat().st_size:
+        raise TrajectoryError(f"{path} is empty")
+
+
 def _collect(path: Path, store: Store, veil: Veil) -> Tally:
-    agents, tally = load_agents(), Tally()
+    path, agents, tally = path.resolve(), load_agents(), Tally()
     if not (sources := list(below(path, agents, ()))):
         raise TrajectoryError(f"{path} holds no log that heal knows: an agent's, heal's events or Long-Insight's input")
     if path.is_file():

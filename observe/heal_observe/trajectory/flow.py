@@ -12,6 +12,7 @@ from heal_observe.trajectory.turns import Call, Turn, as_text
 _INFORMING = LOOKS | {Act.PLAN, Act.SETUP}
 _STARTING_AFRESH = LOOKS | {Act.EDIT, Act.SETUP, Act.DELEGATE}
 _MOST_GATHERED = 8
+_MOST_UNDONE = 50
 _RECENT = 6
 _SEARCHED = 20_000
 
@@ -49,8 +50,11 @@ class _Flow:
         self._drafts, self._turns = drafts, turns
         self._threads = defaultdict[str, _Thread](_Thread)
         self._written = Files[int]()
+        self._edits = Files[tuple[int, ...]]()
         self._standing: dict[int, Draft] = {}
         """The edits since the last commit that nothing has taken back."""
+        self._swaps: dict[tuple[str, ...], int] = {}
+        """The edits, by their file, old text and new text."""
         self._asked: dict[Call, int] = {}
         self._errands = deque[tuple[Call, str]](maxlen=50)
         self._helpers: dict[Call, str] = {}
@@ -166,15 +170,23 @@ class _Flow:
         if not deed.failed or deed.act is not Act.EDIT:
             for path in deed.written:
                 self._written.note(path, draft.id)
+                self._edits.note(path, (*(self._edits.latest(path) or ())[-_MOST_UNDONE:], draft.id))
             self._standing[draft.id] = draft
+            if deed.swap:
+                if undone := self._swaps.pop((*deed.written, *deed.swap[::-1]), None):
+                    draft.abandons = _earlier(draft, [*draft.abandons, undone])
+                    _depend(draft, undone, "undone")
+                self._swaps[*deed.written, *deed.swap] = draft.id
             if is_code:
                 thread.attempt = [] if thread.is_checked else thread.attempt
                 thread.attempt.append(draft.id)
                 thread.is_checked = False
 
     def _undo(self, draft: Draft, deed: Deed, thread: _Thread) -> None:
-        named = [self._written.latest(path) for path in deed.written]
-        undone = [step for step in named if step and step in self._standing] if named else list(self._standing)
+        undone = list(self._standing) if not deed.written else []
+        for path in deed.written:
+            edits = [step for step in self._edits.latest(path) or () if step in self._standing]
+            undone += edits if deed.subject.startswith("git ") else edits[-1:]  # An editor takes back only its last.
         for step in undone:
             self._standing.pop(step, None)
         draft.abandons = _earlier(draft, [*draft.abandons, *undone])

@@ -27,6 +27,8 @@ class Files(Generic[Note]):
             self._endings[ending] = entry
 
     def latest(self, path: str) -> Note | None:
+        if not self._clock:
+            return None
         whole, *shorter = _endings(path)
         best = self._endings.get(whole)
         for ending in shorter:
@@ -49,4 +51,4 @@ def file_name(path: str) -> str:
 @lru_cache(maxsize=1 << 14)
 def _endings(path: str) -> tuple[str, ...]:
     parts = posixpath.normpath(path.replace("\\", "/")).strip("/").split("/")[-_DEEPEST:]
-    return tuple("/".join(parts[start:]) for start in range(len(parts)))
+    return tuple(["/".join(parts[start:]) for start in range(len(parts))])

@@ -74,5 +74,5 @@ def as_text(value: Any) -> str:
         return value or ""
     blocks = cast("list[Any]", value) if isinstance(value, list) else []
     if blocks and all(isinstance(block, dict) and "type" in block for block in blocks):
-        return "\n".join(as_text(block.get("text") or f"[{block['type']}]") for block in blocks)
+        return "\n".join(as_text(block.get("text", f"[{block['type']}]")) for block in blocks)
     return orjson.dumps(value).decode()

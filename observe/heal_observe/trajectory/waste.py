@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from heal_observe.trajectory.dag import Waste, WasteKind
-from heal_observe.trajectory.deeds import CHECKS, LOOKS, Act, Deed, is_code
+from heal_observe.trajectory.deeds import CHECKS, LOOKS, Act, Deed, is_code, is_prose, is_test
 from heal_observe.trajectory.moves import Move
-from heal_observe.trajectory.paths import Files
+from heal_observe.trajectory.paths import Files, file_name
 from heal_observe.trajectory.phrases import phrase
 from heal_observe.trajectory.spending import Spending
 from heal_observe.trajectory.tokens import estimate_tokens
@@ -21,11 +21,14 @@ MOVES_AFTER_GOAL = 4
 LONG_THOUGHT, MUCH_THOUGHT = 500, 2000
 THOUGHT_FOR_AN_ANSWER = 10
 LARGE_CONTEXT, CONTEXT_GROWTH, LARGE_CALLS = 50_000, 4, 3
-_FALLIBLE = CHECKS | {Act.EDIT, Act.SETUP}
+_FALLIBLE = CHECKS | {Act.EDIT, Act.SETUP, Act.DELIVER, Act.OTHER}
 _MAY_MEND = frozenset({Act.UNDO, Act.SETUP, Act.DELEGATE, Act.OPAQUE})
 _IDLE = LOOKS | {Act.SAY, Act.PLAN, Act.WAIT}
 _ALL = 1 << 62
-_EVASION = re.compile(r"--deselect|--ignore|-k\W+not\b|mark\.(?:skip|xfail)|unittest\.skip|\b(?:it|test)\.skip\(")
+_EVASION = re.compile(
+    r"--(?:deselect|ignore(?:-glob)?)[= ]|-k\W+not\b|mark\.(?:skip|xfail)|unittest\.skip|\b(?:it|test|describe)\.skip\("
+    r"|\bt\.Skip\(|#\[ignore\]|@Disabled\b"
+)
 
 
 class _Suspicion(NamedTuple):
@@ -75,18 +78,18 @@ def _changes_code(deed: Deed) -> bool:
 
 
 def _failing_tries(moves: Sequence[Move]) -> Iterator[_Suspicion]:
-    """One check, or the edit of one file, fails again and again, and no fewer tests fail than the time before."""
+    """One command, or the edit of one file, fails again and again, and gets no further."""
     streaks, ended = dict[str, list[tuple[int, Deed]]](), list[list[tuple[int, Deed]]]()
     has_edited = False
     for index, move, deed in _deeds(moves):
         has_edited |= deed.act is Act.EDIT
         if move.is_check and not (has_edited and deed.failed and deed.act is Act.TEST):
             continue  # heal reruns tests on purpose: only a candidate's first failure is a try.
-        if deed.act in _FALLIBLE:
+        if deed.act in _FALLIBLE and not deed.pauses and (deed.failed or streaks):
             has_edited &= not move.is_check
-            key = "" if move.is_check else f"{deed.act}:{deed.subject or deed.written}"
+            key = "" if move.is_check else _aim(deed)
             streak = streaks.get(key)
-            if streak and (not deed.failed or 0 < deed.failures < streak[-1][1].failures):
+            if streak and (not deed.failed or _gets_further(deed, streak)):
                 ended.append(streaks.pop(key))
             if deed.failed and (deed.subject or deed.written):
                 streaks.setdefault(key, []).append((index, deed))
@@ -100,11 +103,27 @@ def _failing_tries(moves: Sequence[Move]) -> Iterator[_Suspicion]:
             yield _Suspicion(WasteKind.TRIAL_AND_ERROR, reason, shown, dict.fromkeys(shown[1:], _ALL))
 
 
+def _aim(deed: Deed) -> str:
+    """What tries have in common, such as `pip install` with any version."""
+    command = " ".join(deed.subject.split()[:2]) if deed.act is Act.SETUP else deed.trial
+    return f"{deed.act}:{command or deed.written}"
+
+
+def _gets_further(deed: Deed, streak: Sequence[tuple[int, Deed]]) -> bool:
+    """Fewer tests fail, more pass, or a script stops at an error that it has not met in the last few tries."""
+    last = streak[-1][1]
+    if deed.act is Act.RUN and deed.verdict and not deed.failures:
+        return all(deed.verdict != earlier.verdict for _, earlier in streak[-TRIES:])
+    return 0 < deed.failures < last.failures or (deed.passes > last.passes and deed.failures <= last.failures)
+
+
 def _repeats(moves: Sequence[Move]) -> Iterator[_Suspicion]:
     """The same call gets the same answer, with nothing changed in between."""
     groups, seen = list[tuple[Deed, list[Move]]](), dict[tuple[str, str, str], list[Move]]()
     for _, move, deed in _deeds(moves):
-        if deed.act in LOOKS or (deed.act in CHECKS and not deed.failed and not deed.written and not move.is_check):
+        if deed.pauses:
+            seen = {}
+        elif deed.act in LOOKS or (deed.act in CHECKS and not deed.failed and not deed.written and not move.is_check):
             if deed.call.arguments and deed.call.output and not deed.unfinished:
                 same = seen.setdefault((deed.call.name, as_text(deed.call.arguments), deed.call.output), [])
                 if not same or same[-1] is not move:
@@ -124,17 +143,19 @@ def _ignored_failures(moves: Sequence[Move]) -> Iterator[_Suspicion]:
     for index, move, deed in _deeds(moves):
         if move.is_check:
             return  # heal hands over nothing while a test fails.
-        is_test = deed.act is Act.TEST
-        if failing and (is_test or deed.written) and _evades(deed, failing):
+        # With its work stashed, the agent asks whether a test failed before.
+        tests = deed.act is Act.TEST and not (deed.failed and "git stash" in as_text(deed.call.arguments))
+        if failing and (tests or deed.written or deed.removed) and _evades(deed, failing):
             yield from _passed_over(moves, failing, "waste.evaded", index)
             failing = {}
-        elif _changes_code(deed) or deed.act in _MAY_MEND:
-            has_edited, failing = has_edited or _changes_code(deed), {}
-        if is_test and deed.failed and has_edited and deed.failures:
-            failing[deed.subject] = index, deed
-        elif is_test and not deed.failed:
-            failing.pop(deed.subject, None)
-            failing = failing if deed.read else {}  # A run that names no file is taken for the whole suite.
+        elif deed.act in _MAY_MEND or not all(map(is_prose, deed.written)):
+            # A new test is meant to fail, until the code is changed too.
+            has_edited, failing = has_edited or (_changes_code(deed) and not all(map(is_test, deed.written))), {}
+        if tests and deed.failed and has_edited and deed.failures:
+            failing[deed.trial] = index, deed
+        elif tests and not deed.failed and failing:
+            failing.pop(deed.trial, None)
+            failing = failing if deed.read or " -k " in deed.subject else {}  # Any other run is of the whole suite.
     moved_on = {key: (index, deed) for key, (index, deed) in failing.items() if index + 1 < len(moves)}
     if moves[-1].act in (Act.SAY, Act.DELIVER):
         yield from _passed_over(moves, moved_on, "waste.unmended", len(moves) - 1)
@@ -143,6 +164,8 @@ def _ignored_failures(moves: Sequence[Move]) -> Iterator[_Suspicion]:
 def _evades(deed: Deed, failing: dict[str, tuple[int, Deed]]) -> bool:
     if deed.act is Act.TEST:
         return bool(_EVASION.search(deed.subject)) and not any(map(_EVASION.search, failing))
+    if gone := [file_name(path) for path in deed.removed if is_test(path)]:
+        return any(name in (failure.call.output or "") for name in gone for _, failure in failing.values())
     # An edit quotes the old text beside the new, so a mark that was there already comes twice.
     return len(_EVASION.findall(as_text(deed.call.arguments))) % 2 == 1
 
@@ -161,7 +184,8 @@ def _untested_edits(moves: Sequence[Move]) -> Iterator[_Suspicion]:
     edits, files, gone = dict[Move, None](), list[str](), Files[bool]()
     backwards = ((move, deed) for move in reversed(moves) for deed in reversed(move.deeds))
     for move, deed in backwards:
-        if deed.act in CHECKS or deed.act in (Act.OPAQUE, Act.DELEGATE) or (deed.act is Act.UNDO and not deed.written):
+        runs = (deed.act in CHECKS and not deed.only_lints) or deed.act in (Act.OPAQUE, Act.DELEGATE)
+        if runs or (deed.act is Act.UNDO and not deed.written):
             break
         for path in deed.written if deed.act is Act.UNDO else deed.removed:
             gone.note(path, True)
@@ -181,11 +205,11 @@ def _work_after_goal(moves: Sequence[Move]) -> Iterator[_Suspicion]:
         checks = [deed for deed in move.deeds if deed.act in CHECKS]
         if move.is_check or any(deed.failed for deed in checks):
             return
-        if goal and (move.act in LOOKS or (checks and all(deed.subject in ran for deed in checks))):
+        if goal and (move.act in LOOKS or (checks and all(deed.trial in ran for deed in checks))):
             idle.append(move)
         elif move.act in (Act.EDIT, Act.DELEGATE):
             idle = []  # The looking served this, such as the docs.
-        ran.update(deed.subject for deed in checks)
+        ran.update(deed.trial for deed in checks)
         goal = goal or (move if any(deed.act is Act.TEST for deed in checks) else None)
     if goal and len(idle) >= MOVES_AFTER_GOAL:
         yield _Suspicion(WasteKind.WORK_AFTER_GOAL, phrase("waste.after_goal", step=goal.step, n=len(idle)), idle)

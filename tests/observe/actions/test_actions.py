@@ -48,6 +48,10 @@ def test_each_agents_calls_are_told_in_the_same_terms(tool, arguments, kind, rea
     [
         "sudo -u me env A=1 timeout -s KILL 5 /usr/bin/pytest -k 'a b'",
         "A=1 uv run --with x python3.12 -m pytest -k a\\ b",
+        "docker compose -f a.yml exec -T -e A=1 web pytest -k 'a b'",
+        'coverage run -m pytest  -k "a b" ',
+        "pytest -k 'a'\" b\"",
+        "python -c \"import subprocess; subprocess.run(['pytest', '-k', 'a b'])\"",
         "bash -lc 'pytest -k \"a b\"'",
         "bash <<EOF\npytest -k 'a b'\nEOF",
         "cat <<'EOF' | sh\npytest -k 'a b'\nEOF",
@@ -85,8 +89,9 @@ def test_hosts_are_those_contacted_not_those_mentioned():
         "x " + ">f " * 5000,
         "cat <<E\n" + "$a " * 40_000,
         "A=a;" + "A=$A$A;" * 30 + "rm " + "$A " * 1000,
+        "for a in 1 2 3 4; do python -c '" + "a;" * 50_000 + "'; done",
     ],
-    ids=["deep", "wrapped", "long", "loops", "redirected", "expansions", "doubled"],
+    ids=["deep", "wrapped", "long", "loops", "redirected", "expansions", "doubled", "python"],
 )
 def test_a_script_past_the_limits_is_marked(script):
     assert not parse(script).whole

@@ -108,3 +108,20 @@ def test_a_command_is_known_by_what_it_runs(command, act):
 def test_a_test_run_is_judged_by_its_output_where_no_error_is_flagged(output, failures):
     deed = deed_of(Call("Bash", {"command": "make test"}, output))
     assert (deed.failed, deed.failures) == (failures > 0, failures)
+
+
+@pytest.mark.parametrize(
+    ("undo", "abandoned"),
+    [
+        (sh("git checkout src/cart.py"), [(2, 4)]),
+        (use("Edit", {"file_path": "/shop/src/cart.py", "old_string": "return 3", "new_string": "return 1"}), [(4,)]),
+        (sh("git checkout -- gone.py", "error: pathspec 'gone.py' did not match"), []),
+    ],
+)
+def test_a_backtrack_names_the_edits_that_it_takes_back(undo, abandoned):
+    told = session(user(), edit(), sh("pytest", failing()), edit(new="return 3"), sh("pytest", failing()), undo)
+    assert [step.abandons for step in analyze(told).steps if step.backtrack] == abandoned
+
+
+def test_a_title_names_the_program_as_it_was_typed():
+    assert "python3 app.py" in analyze(session(user(), sh("python3 app.py"))).steps[1].title

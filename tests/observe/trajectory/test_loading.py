@@ -173,3 +173,23 @@ def test_the_index_analyses_a_session_once_for_each_change(logs, tmp_path):
     assert index.refresh() == 2
     Store(logs.home).forget(2e9)
     assert index.ranking() == ([], 0)
+
+
+@pytest.mark.parametrize("key", ["hook_event_name", "event"])
+@pytest.mark.parametrize("logs_calls", [True, False])
+def test_a_log_of_hooks_is_a_session(tmp_path, key, logs_calls):
+    call = {"tool_name": "Bash", "tool_input": {"command": "pytest"}}
+    hooks = [
+        {key: "SessionStart"},
+        {key: "UserPromptSubmit", "prompt": f"Test with {TOKEN}"},
+        *[{key: "PreToolUse", **call}] * logs_calls,
+        {key: "PostToolUse", **call, "tool_response": {"stdout": "3 passed", "stderr": ""}},
+        {key: "Stop"},
+    ]
+    lines = [json.dumps(hook | {"session_id": "s1"}) for hook in hooks]
+    (path := tmp_path / "hooks.log").write_text("\ufeff" + "\r\n".join([*lines, lines[1][:30]]))
+    told = load_file(path)
+    assert (told.session, told.agent, len(told.notes)) == ("s1", "claude-code", 1)
+    assert [turn.role for turn in told.turns] == ["user", "assistant", "tool", "assistant"]
+    assert told.turns[3].text == ""
+    assert told.turns[1].calls[0].output == "3 passed" and TOKEN not in told.turns[0].text
