@@ -66,7 +66,8 @@ def document(source: Source, scribe: Scribe) -> Iterator[Any]:
     if sum(file.stat().st_size for file in files) > LARGEST_DOCUMENT:
         raise CollectError(f"it is larger than {LARGEST_DOCUMENT >> 20} MiB")
     texts = [file.read_bytes() for file in files]
-    if jsonl := source.path.endswith(".jsonl"):
+    may_be_lines = any(name.endswith(("jsonl", "*")) for name in (*source.input.paths, *source.input.names))
+    if jsonl := may_be_lines and source.path.endswith(".jsonl"):
         texts = texts[0].split(b"\n")
     values = list[Any]()
     for text in filter(bytes.strip, texts):

@@ -103,7 +103,7 @@ def _recognised(
     """One source, or none."""
     sources = [Source(agent, given, path) for agent in agents for given in agent.inputs]
     fitting = [source for source in sources if _bears_a_name(source.input, path)]
-    if not fitting and not named:
+    if not (by_name := bool(fitting)) and not named:
         return []
     is_folder = os.path.isdir(path)
     fitting = [source for source in fitting or sources if (source.input.kind is Kind.FOLDER) == is_folder]
@@ -118,7 +118,15 @@ def _recognised(
     signed = [source for source in fitting if re.search(source.input.signature, head)]
     # The user's word for the agent counts for more than a signature, which a new version may lack.
     trusted = [source for source in fitting if len(agents) == 1 and source.input.kind is Kind.LINES]
+    if named and not (by_name and (signed or trusted)):
+        signed = _first_signed([source for source in sources if source.input.kind is not Kind.FOLDER], head)
     return (signed or trusted)[:1]
+
+
+def _first_signed(sources: Sequence[Source], head: str) -> list[Source]:
+    """For a file whose name tells nothing, or misleads. A signature that comes later may be of what it only quotes."""
+    found = [(sign.start(), source) for source in sources if (sign := re.search(source.input.signature, head))]
+    return [source for _, source in sorted(found, key=lambda pair: (-pair[1].agent.priority, pair[0]))]
 
 
 def _bears_a_name(given: Input, path: str) -> bool:

@@ -18,6 +18,8 @@ from heal_observe.trajectory.secrecy import Veil
 from heal_observe.trajectory.stored import chosen, listed
 from heal_observe.trajectory.turns import Call, Role, Trajectory, TrajectoryError, Turn, as_text
 
+_BOM, _HEAD = b"\xef\xbb\xbf", 1 << 16
+_INDENTED = re.compile(rb'(?s)(?:%b)?\s*\{\s*\n.*"instance_id"' % _BOM)  # One trajectory, as `jq` prints it.
 _ROLES = {"assistant": Role.ASSISTANT, "system": Role.SYSTEM, "developer": Role.SYSTEM, "tool": Role.TOOL}
 _FENCED = re.compile(r"```(?:mswea_bash_command|bash|sh)[ \t]*\r?\n(.*?)\r?\n```\s*\Z", re.DOTALL)
 _FUNCTION = re.compile(r"<function=([\w.-]+)>(.*?)(?:</function>|\Z)", re.DOTALL)
@@ -103,7 +105,9 @@ def _chats(path: Path, veil: Veil) -> Iterator[_Chat | None]:
 
 def _lines(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
-        yield from (line for line in file if line.removeprefix(b"\xef\xbb\xbf").strip())
+        is_indented = _INDENTED.match(file.read(_HEAD))
+        file.seek(0)
+        yield from (line for line in ([file.read()] if is_indented else file) if line.removeprefix(_BOM).strip())
 
 
 def _chat(line: bytes) -> Row | None:

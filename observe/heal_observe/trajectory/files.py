@@ -30,7 +30,7 @@ def load_file(path: Path, session: str | None = None) -> Trajectory:
         tally = _collect(path, store, veil)
         with store.connect() as db:
             if not (sessions := sessions_in(db)):
-                raise TrajectoryError(f"{path} has no messages")
+                raise TrajectoryError(f"{path} has no messages{': it is damaged, or cut short' * bool(tally.unknown)}")
             trajectory = trajectory_of(db, chosen(sessions, session) if session else sessions[0], veil)
     if len(sessions) > 1 and not session:
         trajectory.notes.append(phrase("note.several", n=len(sessions), sessions=listed(sessions)))

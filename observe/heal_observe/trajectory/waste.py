@@ -80,7 +80,7 @@ def _changes_code(deed: Deed) -> bool:
 def _failing_tries(moves: Sequence[Move]) -> Iterator[_Suspicion]:
     """One command, or the edit of one file, fails again and again, and gets no further."""
     streaks, ended = dict[str, list[tuple[int, Deed]]](), list[list[tuple[int, Deed]]]()
-    has_edited = False
+    has_edited, errors = False, set[tuple[str, str]]()
     for index, move, deed in _deeds(moves):
         has_edited |= deed.act is Act.EDIT
         if move.is_check and not (has_edited and deed.failed and deed.act is Act.TEST):
@@ -89,10 +89,11 @@ def _failing_tries(moves: Sequence[Move]) -> Iterator[_Suspicion]:
             has_edited &= not move.is_check
             key = "" if move.is_check else _aim(deed)
             streak = streaks.get(key)
-            if streak and (not deed.failed or _gets_further(deed, streak)):
+            if streak and (not deed.failed or _gets_further(deed, streak[-1][1], (key, deed.verdict) not in errors)):
                 ended.append(streaks.pop(key))
             if deed.failed and (deed.subject or deed.written):
                 streaks.setdefault(key, []).append((index, deed))
+                errors.add((key, deed.verdict))
     covered = 0
     for streak in sorted((*ended, *streaks.values()), key=lambda streak: streak[0][0]):
         (first, deed), last = streak[0], streak[-1][0]
@@ -109,11 +110,10 @@ def _aim(deed: Deed) -> str:
     return f"{deed.act}:{command or deed.written}"
 
 
-def _gets_further(deed: Deed, streak: Sequence[tuple[int, Deed]]) -> bool:
-    """Fewer tests fail, more pass, or a script stops at an error that it has not met in the last few tries."""
-    last = streak[-1][1]
+def _gets_further(deed: Deed, last: Deed, is_new: bool) -> bool:
+    """Fewer tests fail, more pass, or a script stops at an error that it has not met before."""
     if deed.act is Act.RUN and deed.verdict and not deed.failures:
-        return all(deed.verdict != earlier.verdict for _, earlier in streak[-TRIES:])
+        return is_new
     return 0 < deed.failures < last.failures or (deed.passes > last.passes and deed.failures <= last.failures)
 
 

@@ -11,6 +11,7 @@ from heal_observe.trajectory.runs import load_run
 from heal_observe.trajectory.stored import load_session
 from heal_observe.trajectory.turns import TrajectoryError
 from heal_observe.trajectory.waste_index import WasteIndex
+from support import risky_logs
 from support.agent_logs import TOKEN, Logs, claude_session, codex_session, lines
 from support.trajectories import PASSING, as_claude_rows, check_dag, edit, read, say, session, sh, use, user
 
@@ -193,3 +194,20 @@ def test_a_log_of_hooks_is_a_session(tmp_path, key, logs_calls):
     assert [turn.role for turn in told.turns] == ["user", "assistant", "tool", "assistant"]
     assert told.turns[3].text == ""
     assert told.turns[1].calls[0].output == "3 passed" and TOKEN not in told.turns[0].text
+
+
+ASKED = [{"role": "user", "content": "Go"}]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "agent"),
+    [
+        ("a.json", lines(claude_session()), "claude-code"),
+        ("a.txt", risky_logs.swe_agent([("ls", "")]) | {"history": ASKED}, "swe-agent"),
+        ("a.jsonl", [risky_logs.swe_agent([("ls", "")])], "swe-agent"),
+        ("a.json", json.dumps({"instance_id": "a", "messages": ASKED}, indent=2).encode(), "long-insight"),
+    ],
+    ids=["lines as json", "a document as text", "a document as lines", "indented"],
+)
+def test_a_file_is_known_by_its_content(logs, name, content, agent):
+    assert load_file(logs.write(name, content)).agent == agent

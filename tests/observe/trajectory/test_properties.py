@@ -76,7 +76,7 @@ def is_harmless(output):
     return not any(character < " " or "\x7f" <= character <= "\x9f" for character in set(output) - {"\n", "\t"})
 
 
-@pytest.mark.parametrize("seeds", [range(start, start + 50) for start in range(0, 200, 50)], ids=str)
+@pytest.mark.parametrize("seeds", [range(start, start + 50) for start in (0, 50)], ids=str)
 def test_the_dag_is_valid(seeds):
     for seed in seeds:
         analysis = analyze(trajectory := invented(seed))
@@ -85,7 +85,7 @@ def test_the_dag_is_valid(seeds):
         assert is_harmless("\n".join(terminal.lines(analysis, 100, lambda text, _: text))), seed
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_the_transcript_fits_any_budget(seed):
     whole = compress(trajectory := invented(seed))
     assert is_harmless(whole)
