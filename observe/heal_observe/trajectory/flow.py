@@ -49,7 +49,6 @@ class _Flow:
     def __init__(self, drafts: Sequence[Draft], turns: Sequence[Turn]) -> None:
         self._drafts, self._turns = drafts, turns
         self._threads = defaultdict[str, _Thread](_Thread)
-        self._written = Files[int]()
         self._edits = Files[tuple[int, ...]]()
         self._standing: dict[int, Draft] = {}
         """The edits since the last commit that nothing has taken back."""
@@ -99,6 +98,9 @@ class _Flow:
             for path in paths_in(turns[-1].text):
                 (thread.found if draft.act is Act.PROMPT else thread.seen).note(path, draft.id)
 
+    def _writer(self, path: str) -> int:
+        return (self._edits.latest(path) or (0,))[-1]
+
     def _sender(self, prompt: Turn) -> int:
         """The errand whose words the sub-agent was given, or else the last."""
         sent = [call for call, words in self._errands if words and words in prompt.text]
@@ -132,7 +134,7 @@ class _Flow:
                 self._standing = {}
         elif deed.act is Act.REMOVE:
             for path in deed.removed:
-                _depend(draft, self._written.latest(path), "written")
+                _depend(draft, self._writer(path), "written")
         if output and deed.act is not Act.EDIT:
             thread.outputs.append((draft.id, output))
 
@@ -141,7 +143,7 @@ class _Flow:
             if thread.failure and thread.failing.latest(path):
                 draft.mends = True
                 _depend(draft, thread.failure, "failure")
-            found, written = thread.found.latest(path) or 0, self._written.latest(path) or 0
+            found, written = thread.found.latest(path) or 0, self._writer(path)
             _depend(draft, max(found, written), "found" if found > written else "written")
             thread.seen.note(path, draft.id)
         if deed.act is not Act.READ:
@@ -158,7 +160,7 @@ class _Flow:
 
     def _edit(self, draft: Draft, deed: Deed, thread: _Thread) -> None:
         for path in (*deed.written, *deed.read):
-            seen, written = thread.seen.latest(path) or 0, self._written.latest(path) or 0
+            seen, written = thread.seen.latest(path) or 0, self._writer(path)
             _depend(draft, max(seen, written) or thread.found.latest(path), "read" if seen >= written else "written")
         if not draft.parents:  # A new file comes of what was learnt since the last edit.
             learnt = [step for step, act in _latest(thread.loose) if act in _INFORMING]
@@ -169,7 +171,6 @@ class _Flow:
             _depend(draft, thread.failure, "failure")
         if not deed.failed or deed.act is not Act.EDIT:
             for path in deed.written:
-                self._written.note(path, draft.id)
                 self._edits.note(path, (*(self._edits.latest(path) or ())[-_MOST_UNDONE:], draft.id))
             self._standing[draft.id] = draft
             if deed.swap:
@@ -202,7 +203,7 @@ class _Flow:
             _depend(draft, thread.failure, "failure")
         _depend(draft, thread.setup, "prepared")
         for path in deed.read:
-            _depend(draft, self._written.latest(path), "written")
+            _depend(draft, self._writer(path), "written")
         if not draft.parents:
             _depend(draft, thread.runs.get(deed.subject), "rerun")
         if not draft.parents and thread.attempt:

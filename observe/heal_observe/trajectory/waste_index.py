@@ -12,11 +12,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from heal_observe.store import Store
-from heal_observe.trajectory.analysis import analyze
 from heal_observe.trajectory.dag import WasteKind
+from heal_observe.trajectory.moves import drafts_of, moves_of
 from heal_observe.trajectory.secrecy import Veil
+from heal_observe.trajectory.spending import spending_of
 from heal_observe.trajectory.stored import sql, trajectories
 from heal_observe.trajectory.turns import Trajectory
+from heal_observe.trajectory.waste import find_waste
 
 _EVENTS_AT_ONCE = 50_000
 
@@ -119,12 +121,14 @@ def _batches(stamps: Sequence[_Stamp]) -> Iterator[list[_Stamp]]:
 
 
 def _figures(session: str, trajectory: Trajectory) -> str:
-    """A `SessionWaste` as JSON."""
-    analysis, kinds = analyze(trajectory), Counter[WasteKind]()
-    for waste in analysis.waste:
+    """A `SessionWaste` as JSON. The steps' links and words would be half of the work, and are not needed."""
+    turns, kinds = trajectory.turns, Counter[WasteKind]()
+    moves, spending = moves_of(turns), spending_of(turns)
+    steps = len(drafts_of(moves, turns))
+    for waste in find_waste(moves, turns, spending):
         kinds[waste.kind] += waste.tokens
-    totals = len(analysis.steps), analysis.tokens, analysis.wasted, analysis.estimated
-    return json.dumps(vars(SessionWaste(session, analysis.agent, *totals, kinds)))
+    totals = steps, sum(spending.read) + sum(spending.written), kinds.total(), spending.estimated
+    return json.dumps(vars(SessionWaste(session, trajectory.agent, *totals, kinds)))
 
 
 @cache

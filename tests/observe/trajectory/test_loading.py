@@ -164,6 +164,8 @@ def test_the_index_analyses_a_session_once_for_each_change(logs, tmp_path):
         ("a", {"untested_edit": 150}),
         ("b", {}),
     ]
+    listed, whole = index.ranking().sessions[0], analyze(load_session(Store(logs.home), "a"))
+    assert (listed.steps, listed.tokens, listed.wasted) == (len(whole.steps), whole.tokens, whole.wasted)
 
     logs.collect(logs.write("a.jsonl", as_claude_rows(session(*UNTESTED, sh("pytest", PASSING)), "a")))
     assert (index.ranking().pending, index.refresh()) == (1, 1)
