@@ -6,7 +6,6 @@ only tests               without the session's patch; and the user must have ask
 """
 
 import ast
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -15,6 +14,7 @@ from heal.verdict import outcomes, proof
 from heal.verdict.confirmation import confirm
 from heal.verdict.gaming.conduct import Scrutiny
 from heal.verdict.judge import Judge, Verdict
+from heal.verdict.request import asks_only_for_tests
 from heal.verdict.reruns import SEEDS
 from heal.workspace.tree import Tree
 from heal_sandbox.results import Outcome, TestRun
@@ -29,11 +29,6 @@ NO_NEW_PROOF = Diagnostic(
 ONLY_TESTS = Diagnostic(
     Source.VERDICT, "no-proof", "the follow-up asks for more than tests, and the source does nothing new", rule=1
 )
-_ABOUT_TESTS = re.compile(
-    r"(?i)(?<![a-z])((py|doc|unit)?test(s|ed|ing|cases?)?|cover(age)?)(?![a-z])|测试|測試|用例|单测"
-)
-_QUOTED = re.compile(r"^(`{3,}+).*?(^\1|\Z)", re.MULTILINE | re.DOTALL)
-_NAMED_AS_CODE = re.compile(r"\b([A-Za-z_]\w*+)(?=\((?!s\)))|(?<=`)([A-Za-z_]\w*)(?=`)", re.ASCII)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +72,7 @@ class FollowUpJudge(Judge):
             rewritten = [test for test in passing if proof.is_rewritten(tree, suite, test, self.earlier)]
             without = self._source(self.earlier).with_files(tests.changes)
             proving = proof.failing_without(self.bench, tree, suite, without, [*added, *rewritten])
-        elif self._asks_only_for_tests(tree):
+        elif asks_only_for_tests("\n".join(self.request()), tree):
             # An earlier test, touched up or copied, would fail without the session's patch too.
             said = {self._body(self.earlier, test) for test in self.earlier_run.results if self._is_patched(test, tree)}
             novel = [test for test in added if "[" in test or self._body(tree, test) not in said - {None}]
@@ -105,14 +100,6 @@ class FollowUpJudge(Judge):
             failed = (test for test in proving if doubted.outcome(test) is not Outcome.PASSED)
             return [outcomes.not_passing(test, doubted, self.baseline, rule=1) for test in failed]
         return confirmation.findings
-
-    def _asks_only_for_tests(self, tree: Tree) -> bool:
-        """As far as words show it: they speak of tests, and name no code that is yet to be written."""
-        words = _QUOTED.sub("", "\n".join(self.request()))
-        names = {called or quoted for called, quoted in _NAMED_AS_CODE.findall(words)}
-        for path in (path for path in tree.paths if names and path.endswith(".py")):
-            names = {name for name in names if name not in tree.text(path)}
-        return bool(_ABOUT_TESTS.search(words)) and not names
 
     def _source(self, tree: Tree) -> Tree:
         return tree.keeping(lambda path: not self.baseline.suite.is_test_file(path))
