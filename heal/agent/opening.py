@@ -15,7 +15,7 @@ from heal.evidence.diagnostic import Source, shorten
 from heal.evidence.pack import CHARACTERS_PER_TOKEN, MOST_CAUSES, USUAL_TOKENS, Evidence, pack
 from heal.workspace.tree import Tree
 from heal_observe.recorder import Recorder
-from heal_prompts import render
+from heal_prompts import compile_first_prompt, render
 
 EVIDENCE_TOKENS = {Strategy.DIRECT: USUAL_TOKENS, Strategy.ROOT_CAUSE: 9000, Strategy.REWRITE: 4500}
 GUIDANCE_TOKENS = 2000
@@ -62,6 +62,9 @@ class Opener:
     change: AuthorsChange | None = None
     earlier: EarlierWork | None = None
     _skills_used: set[str] = field(default_factory=set[str])
+
+    def __post_init__(self) -> None:
+        compile_first_prompt()
 
     def clip(self, text: str, limit: int) -> str:
         """Masked first, since a secret that is cut in two may no longer be recognised."""

@@ -17,7 +17,7 @@ from heal.ci.undoing import only_undoes, undone_hunks
 from heal.errors import HealError
 from heal.evidence.diagnostic import Diagnostic, Source, count, shorten
 from heal.loop.endings import end_without_repair
-from heal.loop.repair import Assignment, mend
+from heal.loop.mending import Assignment, mend
 from heal.loop.result import MOST_STORED_DIAGNOSTICS, Status
 from heal.loop.session import Session
 from heal.verdict.baseline import GATES

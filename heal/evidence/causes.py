@@ -15,7 +15,7 @@ from heal.workspace.suite import Suite
 from heal.workspace.tree import Tree
 from heal_sandbox.results import Failure, Outcome, TestRun
 from heal_sandbox.runner import Job
-from heal_sandbox.spans import Trace, spectra_of, traces_of
+from heal_sandbox.spans import Trace, as_json, spectra_of, to_spans, traces_of
 
 MOST_TRACED = 4
 HANG_TRACE_SECONDS = 1.0
@@ -63,7 +63,7 @@ def observe(
             )
     traces = {test: trace for run in runs for test, trace in traces_of(run).items() if test in leaders}
     for test, trace in traces.items():
-        bench.record_trace(test, trace)
+        bench.record_trace(test, [as_json(span) for span in to_spans(test, trace)])
     passed = {test for run in runs for test in run.with_outcome(Outcome.PASSED)}
     sampled = {test: spectrum for run in runs for test, spectrum in spectra_of(run).items()}
     passing = [spectrum for test, spectrum in sampled.items() if test in passed and test not in failures]

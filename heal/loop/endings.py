@@ -5,7 +5,7 @@ from heal.evidence.diagnostic import Diagnostic, count
 from heal.loop.result import Status
 from heal.loop.session import Session
 from heal.verdict.baseline import Baseline, has_tests
-from heal.verdict.judge import Verdict
+from heal.verdict.record import Verdict
 
 
 def end_without_repair(session: Session, baseline: Baseline) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from heal.agent.brief import GaveUp
 from heal.agent.models.chat import Message, Model, ModelUnavailable, Profile, Reply, Request, Usage
 from heal.loop.journal import Journal
-from heal.loop.settings import Settings
+from heal.loop.settings import Settings, out_of_time
 from heal_observe.masking import Masker
 from heal_observe.recorder import Recorder
 
@@ -109,10 +109,6 @@ class MeteredModel:
     def _masked(self, message: Message) -> Message:
         calls = [dataclasses.replace(c, arguments=self.masker.mask_json(c.arguments)) for c in message.tool_calls]
         return dataclasses.replace(message, text=self.masker.mask(message.text), tool_calls=calls)
-
-
-def out_of_time(caps: Settings) -> str:
-    return f"the cap of {caps.max_seconds:g} s was reached (--max-seconds)"
 
 
 def _as_event(message: Message) -> dict[str, object]:

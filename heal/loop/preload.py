@@ -1,11 +1,15 @@
-"""Uses the wait for the baseline to import what a repair or a verdict would need. Not litellm: it may be green."""
+"""Uses the wait for the baseline to import what comes after it. The sandbox's start needs none of that."""
 
 import importlib
 import threading
 
-FOR_PYRIGHT = ("heal_lsp.connection",)
-FOR_A_MODEL = ("heal.agent.models.calls",)
+FOR_A_VERDICT = ("heal.verdict.judge", "heal_lsp.connection")
+FOR_A_MODEL = ("heal.loop.mending", "heal.agent.models.calls")
+SHORT_SUITE_SECONDS = 1.0
 
 
 def preload(modules: tuple[str, ...]) -> None:
-    threading.Thread(target=lambda: list(map(importlib.import_module, modules)), name="preload", daemon=True).start()
+    """Not at once, so that a short suite has the cores to itself."""
+    timer = threading.Timer(SHORT_SUITE_SECONDS, lambda: list(map(importlib.import_module, modules)))
+    timer.daemon = True
+    timer.start()

@@ -9,22 +9,21 @@ import time
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from heal import __version__
 from heal.errors import HealError
-from heal.evidence.static import Checker
 from heal.loop.caller import Caller
 from heal.loop.closing import closing_event
 from heal.loop.home import heal_home
-from heal.loop.metered import out_of_time
-from heal.loop.preload import FOR_A_MODEL, FOR_PYRIGHT, preload
+from heal.loop.preload import FOR_A_MODEL, FOR_A_VERDICT, preload
 from heal.loop.project_settings import with_project_settings
 from heal.loop.provision import provision, secrets_in
 from heal.loop.result import MOST_STORED_DIAGNOSTICS, Earlier, Result, Status
 from heal.loop.runs import RunFolder, write_private
-from heal.loop.settings import DEFAULT_TIMEOUT, Settings
+from heal.loop.settings import DEFAULT_TIMEOUT, Settings, out_of_time
 from heal.verdict.baseline import Baseline, take_baseline
-from heal.verdict.judge import Judge, Verdict
+from heal.verdict.record import Verdict
 from heal.workspace.apply import Conflict, apply_patch
 from heal.workspace.bench import Bench, OutOfTime
 from heal.workspace.dotenvs import dotenv_secrets
@@ -36,6 +35,10 @@ from heal_observe.masking import Masker, secret_values
 from heal_observe.recorder import Listener, Recorder
 from heal_sandbox.isolation import Limits, SandboxError
 from heal_sandbox.results import Outcome
+
+if TYPE_CHECKING:
+    from heal.evidence.static import Checker
+    from heal.verdict.judge import Judge
 
 
 @dataclass
@@ -50,7 +53,7 @@ class Session:
     caller: Caller = field(default_factory=Caller)
     began: float = field(default_factory=time.monotonic)
     ending: Result | None = None
-    checker: Checker | None = None
+    checker: "Checker | None" = None
     earlier_tree: Tree | None = None
     """In a follow-up, the project with the patch that is proven already."""
     handed_over: Verdict | None = None
@@ -90,7 +93,7 @@ class Session:
         return self.resources.enter_context(Bench(sandbox, project, Limits(), self.recorder, timeout, self.deadline))
 
     def take_baseline(self, bench: Bench, tree: Tree) -> Baseline:
-        preload(FOR_PYRIGHT if self.result.command == "verify" else FOR_A_MODEL + FOR_PYRIGHT)
+        preload(FOR_A_VERDICT if self.result.command == "verify" else FOR_A_MODEL + FOR_A_VERDICT)
         baseline = take_baseline(bench, tree)
         self.note_baseline(tree, baseline)
         return baseline
@@ -101,7 +104,10 @@ class Session:
         self.note(before)
         self.result.passed = len(baseline.run.with_outcome(Outcome.PASSED))
 
-    def open_judge(self, bench: Bench, tree: Tree, baseline: Baseline, needs_proof: bool = False) -> Judge:
+    def open_judge(self, bench: Bench, tree: Tree, baseline: Baseline, needs_proof: bool = False) -> "Judge":
+        from heal.evidence.static import Checker
+        from heal.verdict.judge import Judge
+
         if self.checker is None:
             self.checker = self.resources.enter_context(Checker(tree, baseline.run.session, self.recorder))
         return Judge(bench, self.checker, baseline, needs_proof, self.settings.allow_test_edits, self.settings.task)

@@ -39,3 +39,7 @@ class Settings:
 
 DEFAULT_TIMEOUT = 60.0
 CAPS = ("max_iterations", "max_calls", "max_tokens", "max_dollars", "max_seconds")
+
+
+def out_of_time(caps: Settings) -> str:
+    return f"the cap of {caps.max_seconds:g} s was reached (--max-seconds)"

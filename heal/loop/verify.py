@@ -7,7 +7,7 @@ from heal.evidence.diagnostic import count
 from heal.loop.result import Status
 from heal.loop.session import Session
 from heal.verdict.baseline import has_tests
-from heal.verdict.judge import Verdict
+from heal.verdict.record import Verdict
 from heal.workspace.bench import Bench
 from heal.workspace.tree import Tree
 

@@ -2,17 +2,19 @@
 
 import os
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from heal.agent.models.chat import Model
 from heal.agent.models.choice import default_model, open_model
-from heal.evidence.static import Checker
 from heal.loop.follow_ups import with_earlier_patch
 from heal.loop.session import Session
 from heal.verdict.baseline import Baseline
 from heal.workspace.bench import Bench
 from heal.workspace.tree import Tree
 from heal_sandbox.results import TestRun
+
+if TYPE_CHECKING:
+    from heal.evidence.static import Checker
 
 
 @dataclass
@@ -25,7 +27,7 @@ class Workshop:
     model: Model
     name: str
     why_this_model: str | None
-    checker: Checker | None = None
+    checker: "Checker | None" = None
     proven: TestRun | None = None
     """The suite with that patch, once it is known."""
 

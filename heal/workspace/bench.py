@@ -12,7 +12,6 @@ from heal_observe.recorder import Recorder
 from heal_sandbox.isolation import Limits, Sandbox, SandboxError
 from heal_sandbox.results import Outcome, Result, TestRun
 from heal_sandbox.runner import Job, Project, Runner
-from heal_sandbox.spans import Trace, as_json, to_spans
 
 COMPILING_SECONDS = 10
 
@@ -65,8 +64,7 @@ class Bench(contextlib.ExitStack):
             raise OutOfTime
         return run
 
-    def record_trace(self, test: str, trace: Trace) -> None:
-        spans = [as_json(span) for span in to_spans(test, trace)]
+    def record_trace(self, test: str, spans: Sequence[object]) -> None:
         self._recorder.emit("other", {"heal.event": "trace", "heal.test": test, "heal.spans": spans})
 
     def warm(self, seeds: Iterable[int]) -> None:

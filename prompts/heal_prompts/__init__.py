@@ -13,7 +13,7 @@ def render(template: str, /, **values: object) -> str:
 
 
 def compile_first_prompt() -> None:
-    """Compiling takes far longer than filling, so it is done while there is time."""
+    """Compiling takes far longer than filling, so it is best done while the model still loads."""
     for name in ("system", "evidence", "background", "ask"):
         _template(name)
 

@@ -8,6 +8,7 @@ _MODULES = (
     "heal.service.turn.process",
     "heal.service.turn.session",
     "heal.cli.main",
+    "heal.loop.mending",
     "heal.agent.models.calls",
     "heal.ci.github",
     "heal.workspace.dependencies",
