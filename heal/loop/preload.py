@@ -5,11 +5,11 @@ import threading
 
 FOR_A_VERDICT = ("heal.verdict.judge", "heal_lsp.connection")
 FOR_A_MODEL = ("heal.loop.mending", "heal.agent.models.calls")
-SHORT_SUITE_SECONDS = 1.0
+SHORT_SUITE_SECONDS = 3
 
 
 def preload(modules: tuple[str, ...]) -> None:
-    """Not at once, so that a short suite has the cores to itself."""
+    """Not at once: beside a short suite and its reruns, litellm needs the other core."""
     timer = threading.Timer(SHORT_SUITE_SECONDS, lambda: list(map(importlib.import_module, modules)))
     timer.daemon = True
     timer.start()
