@@ -14,7 +14,7 @@ from heal.errors import HealError
 @option("--port", "0 takes a free one.", type=click.IntRange(0, 65535), default=8377, show_default=True, metavar="N")
 @option("--token", "What every request must show. Needed off loopback; best given as HEAL_TOKEN.", metavar="SECRET")
 def dashboard(host: str, port: int, token: str | None) -> None:
-    """Serve charts, the review queue, timelines and /metrics, until Ctrl-C."""
+    """Serve charts, the review queue, replays, waste, risks and /metrics, until Ctrl-C."""
     from heal.loop.home import heal_home
     from heal_observe.dashboard.guard import Unsafe
     from heal_observe.dashboard.server import application, serve
@@ -37,7 +37,7 @@ def _local_report(run_id: str) -> str | None:
         return None
     folder = RunFolder(heal_home() / "runs" / run_id)
     result = folder.load_if_readable()
-    return render_html(result, folder.events) if result else None
+    return render_html(result, folder.events, with_dag=False) if result else None
 
 
 COMMANDS = (dashboard,)

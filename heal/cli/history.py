@@ -99,7 +99,9 @@ def prune(days: int, caches: bool, events: bool) -> None:
     from heal.evidence.diagnostic import count
     from heal.loop.home import heal_home
     from heal.loop.runs import prune_runs
+    from heal_observe.audit import forget_findings
     from heal_observe.collect.hooks import forget_payloads
+    from heal_observe.stats.waste import forget_waste
     from heal_observe.store import Store, StoreError
 
     store, oldest_kept = Store(heal_home()), time.time() - days * 86400
@@ -110,6 +112,8 @@ def prune(days: int, caches: bool, events: bool) -> None:
         if events:
             forget_payloads(store.home, oldest_kept)
             click.echo(f"Removed the older events: {store.forget(oldest_kept):,}.")
+            forget_findings(store.home)
+            forget_waste(store.home)
     except StoreError as error:
         raise HealError(str(error)) from None
     if caches:

@@ -10,12 +10,14 @@ from heal.loop.result import Result
 from heal.loop.runs import RunFolder
 from heal.report.diffs import FileDiff, parse_diff
 from heal.report.rendering import render
+from heal.report.steps import steps_as_html
 from heal.report.timeline import activities, events_of, last_words, traces
 
 
-def render_html(result: Result, events: Path | None = None) -> str:
+def render_html(result: Result, events: Path | None = None, with_dag: bool = True) -> str:
     """`events` is the run's log, by default the one in its folder. Without it there are no timings or spans."""
-    logged = events_of(result, events or RunFolder(heal_home() / "runs" / result.run_id).events)
+    events = events or RunFolder(heal_home() / "runs" / result.run_id).events
+    logged = events_of(result, events)
     stages, files = activities(logged), parse_diff(result.diff)
     return render(
         "html",
@@ -27,6 +29,7 @@ def render_html(result: Result, events: Path | None = None) -> str:
         span=max([1e-3, *(activity.end for stage in stages for activity in stage)]),
         traces=traces(logged),
         last_words=last_words(logged),
+        dag=steps_as_html(result, events) if with_dag else "",
     )
 
 

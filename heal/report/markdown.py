@@ -7,14 +7,16 @@ from heal.evidence.diagnostic import shorten
 from heal.loop.result import Result
 from heal.report.fences import fence_for, inline_code
 from heal.report.rendering import render
+from heal.report.steps import steps_as_text
 from heal.report.timeline import events_of, last_words
 from heal.verdict.allowed_edits import Edit
 
 
 def render_report(result: Result, events: Path | None = None) -> str:
-    """The run's log is read only if it failed, for the model's last words."""
+    """The run's log is read only if it failed, for the model's last words and the DAG."""
     said = last_words(events_of(result, events)) if events and result.status.exit_code else ""
-    return render("md", result, {"code": _code, "block": _block, "text": _text, "as_diff": _as_diff}, last_words=said)
+    filters = {"code": _code, "block": _block, "text": _text, "as_diff": _as_diff}
+    return render("md", result, filters, last_words=said, dag=steps_as_text(result, events))
 
 
 def _as_diff(edit: Edit) -> str:

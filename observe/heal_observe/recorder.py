@@ -66,6 +66,7 @@ class Recorder:
         self._common: dict[str, object] = {
             FORMAT_KEY: FORMAT_VERSION,
             "user.id": _user(),
+            "host.name": os.uname().nodename,
             "gen_ai.agent.type": "heal",
             "gen_ai.provider.name": "none",
             "gen_ai.session.id": session_id,

@@ -14,7 +14,8 @@ def test_a_killed_turn_leaves_no_stale_report_and_the_next_counts_only_its_own_r
     first = project.write(AREA).run([area_returns("0")], "--max-iterations", "1", "--edge-tests")
     assert (first["status"], first["provenance"]) == ("degraded", None)
     page = Path(project.heal("show", "--html").stdout.strip())
-    assert all(part in page.read_text() for part in ("Degraded", "Iteration 1", "baseline", "width="))
+    assert all(part in page.read_text() for part in ("Degraded", "Iteration 1", "baseline", "width=", "row-4"))
+    assert "(rolled back) [failed; undoes 4]" in first.report.partition("## Steps")[2]
 
     asked = threading.Event()
     with ScriptedModel([lambda _: asked.set() or {"content": "", "delay": 60}]) as model:
@@ -29,7 +30,7 @@ def test_a_killed_turn_leaves_no_stale_report_and_the_next_counts_only_its_own_r
     last = project.run([AREA_FIX, edge], first["run_id"], command="resume")
     assert (last["status"], last["iterations"], last["edge_test_tries"]) == ("healed", 1, 1)
     assert "1 iteration, 1 round of edge tests" in last.stderr
-    assert "## Iteration 1 after message 1: accepted" in last.report
+    assert "## Iteration 1 after message 1: accepted" in last.report and "## Steps" not in last.report
     assert [file["path"] for file in json.loads(Path(last["provenance"]).read_text())["files"]] == [
         "area.py",
         "test_edge.py",

@@ -1,10 +1,12 @@
-"""The real `heal dashboard`, on a free port."""
+"""The real `heal dashboard`, on a free port, and ways to read its pages."""
 
 import contextlib
 import os
 import select
 import subprocess
 import sys
+
+MARKUP = '"></title></pre><i id="logged">x</i>'
 
 
 @contextlib.contextmanager
@@ -19,3 +21,13 @@ def running_dashboard(home, *arguments, **variables):
         finally:
             server.terminate()
             server.wait(30)
+
+
+def go(page, name):
+    page.get_by_role("link", name=name, exact=True).first.click()
+
+
+def cells(page, heading):
+    row = page.get_by_role("row").filter(has=page.get_by_role("rowheader", name=heading, exact=True)).first
+    row.wait_for()
+    return [" ".join(text.split()) for text in row.get_by_role("cell").all_inner_texts()]

@@ -1,1 +1,1 @@
-"""The statistics in a browser: pages and charts drawn by the server, with no script and no outside assets."""
+"""The statistics, trajectories and risks in a browser: pages drawn by the server, with no outside assets."""

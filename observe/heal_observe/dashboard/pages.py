@@ -1,20 +1,21 @@
 """What each page shows. These run in threads, each with a connection of its own."""
 
-import time
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from aiohttp import web
-from jinja2 import Environment
 
+from heal_observe.audit import Entity, Filter, Finding, open_findings
 from heal_observe.dashboard import metrics
-from heal_observe.dashboard.rendering import link, templates
+from heal_observe.dashboard.answers import MINUTE, MOST_COLUMNS, days, page, page_number
+from heal_observe.dashboard.graphs import STEPS_A_PAGE, Graphs
 from heal_observe.dashboard.timeline import turns
 from heal_observe.health import read_health
 from heal_observe.stats import reviews, sessions
 from heal_observe.stats.agents import agents, daily_usage
-from heal_observe.stats.ledger import MOST_DAYS, open_ledger
+from heal_observe.stats.ledger import open_ledger
 from heal_observe.stats.repairs import latest_fixes, repairs
 from heal_observe.stats.summary import summarise
 from heal_observe.stats.trends import trend
@@ -23,9 +24,7 @@ from heal_observe.store import Store
 LocalReport = Callable[[str], str | None]
 """A run's report as a page of HTML, if that run's folder is on this machine."""
 
-MOST_COLUMNS = 45
-_MOST_PAGES = 1_000_000
-_RELOAD = {"Refresh": "60"}
+_MOST_MARKED = 2000
 # The report brings its own style, so it is kept apart in a frame where nothing can run.
 _FRAMED = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'self'; sandbox"}
 
@@ -34,33 +33,36 @@ _FRAMED = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inl
 class Pages:
     store: Store
     local_report: LocalReport
-    _templates: Environment = field(default_factory=templates)
+    graphs: Graphs
 
     @property
     def _reviews(self) -> reviews.Reviews:
         return reviews.Reviews(self.store.home)
 
     def overview(self, request: web.Request) -> web.Response:
-        with open_ledger(self.store, _days(request)) as ledger:
+        with open_ledger(self.store, days(request)) as ledger:
             heal, fixes, waiting = repairs(ledger), latest_fixes(ledger), self._reviews.waiting(ledger)
         over_time = heal.trend(MOST_COLUMNS)
-        return self._page(request, "overview", _RELOAD, heal=heal, fixes=fixes, waiting=waiting, trend=over_time)
+        return page(request, "overview", MINUTE, heal=heal, fixes=fixes, waiting=waiting, trend=over_time)
 
     def queue(self, request: web.Request) -> web.Response:
         reviewed = bool(request.query.get("reviewed"))
-        with open_ledger(self.store, _days(request)) as ledger:
-            runs = self._reviews.queue(ledger, reviewed, _page_number(request))
-        return self._page(request, "queue", _RELOAD, runs=runs, reviewed=reviewed, size=reviews.PAGE)
+        with open_ledger(self.store, days(request)) as ledger:
+            runs = self._reviews.queue(ledger, reviewed, page_number(request))
+        return page(request, "queue", MINUTE, runs=runs, reviewed=reviewed, size=reviews.PAGE)
 
     def report(self, request: web.Request) -> web.Response:
         run = request.query.get("id", "")
         with open_ledger(self.store) as ledger:
-            ending = reviews.ending(ledger, run)
+            ending, found = reviews.ending(ledger, run), sessions.summaries(ledger, [run])
         local = self.local_report(run) is not None
         if not ending and not local:
-            return self._page(request, "missing", status=404, what="report", id=run)
+            return page(request, "missing", status=404, what="report", id=run)
         reviewed = bool(ending) and ending.turn in self._reviews.turns()
-        return self._page(request, "report", run=run, ending=ending, local=local, reviewed=reviewed)
+        session = found[0] if found else None
+        graph = self.graphs.of(session) if session else None
+        about: dict[str, Any] = {"run": run, "ending": ending, "local": local, "reviewed": reviewed}
+        return page(request, "report", session=session, graph=graph, **about)
 
     def framed_report(self, request: web.Request) -> web.Response:
         if (report := self.local_report(request.query.get("id", ""))) is None:
@@ -68,67 +70,45 @@ class Pages:
         return web.Response(text=report, content_type="text/html", headers=_FRAMED)
 
     def agents(self, request: web.Request) -> web.Response:
-        with open_ledger(self.store, _days(request)) as ledger:
+        with open_ledger(self.store, days(request)) as ledger:
             found, usage = agents(ledger), daily_usage(ledger)
         over_time = trend(((used.day, used.agent, used.tokens) for used in usage), MOST_COLUMNS)
-        return self._page(request, "agents", _RELOAD, agents=found, trend=over_time)
+        return page(request, "agents", MINUTE, agents=found, trend=over_time)
 
     def sessions(self, request: web.Request) -> web.Response:
         agent, search = request.query.get("agent", ""), request.query.get("search", "").strip()
-        with open_ledger(self.store, _days(request)) as ledger:
-            found, total = sessions.sessions(ledger, agent, search, _page_number(request))
+        with open_ledger(self.store, days(request)) as ledger:
+            found, total = sessions.sessions(ledger, agent, search, page_number(request))
             names = sessions.agent_names(ledger)
         chosen: dict[str, Any] = {"agent": agent, "search": search, "names": names, "size": sessions.SESSIONS_A_PAGE}
-        return self._page(request, "sessions", sessions=found, total=total, **chosen)
+        return page(request, "sessions", sessions=found, total=total, **chosen)
 
     def session(self, request: web.Request) -> web.Response:
+        name, event = request.query.get("id", ""), request.query.get("event")
+        with open_ledger(self.store) as ledger:
+            if not (found := sessions.summaries(ledger, [name])):
+                return page(request, "missing", status=404, what="session", id=name)
+            place = sessions.page_of(ledger, found[0], event) if event else None
+            number = place or page_number(request)
+            events = sessions.events_of(ledger, name, number)
+        risks = defaultdict[str, list[Finding]](list)
+        with open_findings(self.store.home, Filter(entities={Entity.SESSION: name})) as findings:
+            for finding in findings.queue(_MOST_MARKED):
+                risks[finding.event].append(finding)
+        at: dict[str, Any] = {"event": event, "lost": event and not place, "page": number, "risks": risks}
+        return page(request, "session", session=found[0], turns=turns(events), size=sessions.EVENTS_A_PAGE, **at)
+
+    def steps(self, request: web.Request) -> web.Response:
         name = request.query.get("id", "")
         with open_ledger(self.store) as ledger:
             if not (found := sessions.summaries(ledger, [name])):
-                return self._page(request, "missing", status=404, what="session", id=name)
-            events = sessions.events_of(ledger, name, _page_number(request))
-        return self._page(request, "session", session=found[0], turns=turns(events), size=sessions.EVENTS_A_PAGE)
+                return page(request, "missing", status=404, what="session", id=name)
+        graph = self.graphs.of(found[0], page_number(request))
+        return page(request, "steps", session=found[0], graph=graph, size=STEPS_A_PAGE)
 
     def health(self, request: web.Request) -> web.Response:
-        return self._page(request, "health", _RELOAD, parts=read_health(self.store.home))
+        return page(request, "health", MINUTE, parts=read_health(self.store.home))
 
     def metrics(self, _: web.Request) -> web.Response:
         body = metrics.exposition(summarise(self.store))
         return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
-
-    def _page(
-        self,
-        request: web.Request,
-        name: str,
-        headers: dict[str, str] | None = None,
-        status: int = 200,
-        **values: object,
-    ) -> web.Response:
-        def here(**changes: object) -> str:
-            return link(request.path, **{**request.query, "page": None, **changes})
-
-        place = {"view": name, "here": here, "days": _days(request), "page": _page_number(request), "now": time.time()}
-        text = self._templates.get_template(f"{name}.html.j2").render(place | values)
-        return web.Response(
-            body=text.encode(errors="replace"),
-            status=status,
-            headers=headers,
-            content_type="text/html",
-            charset="utf-8",
-        )
-
-
-def _days(request: web.Request) -> int | None:
-    return _number(request, "days", MOST_DAYS)
-
-
-def _page_number(request: web.Request) -> int:
-    return _number(request, "page", _MOST_PAGES) or 1
-
-
-def _number(request: web.Request, name: str, most: int) -> int | None:
-    if not (text := request.query.get(name)):
-        return None
-    if not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= most):
-        raise web.HTTPBadRequest(text=f"`{name}` must be a whole number from 1 to {most:,}.")
-    return int(text)

@@ -3,6 +3,7 @@
 import math
 import time
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 from urllib.parse import urlencode
 
@@ -10,9 +11,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
+from heal_observe.drawing.html import waste_name
 from heal_observe.stats import figures
 
 
+@cache
 def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("heal_observe.dashboard"),
@@ -23,9 +26,10 @@ def templates() -> Environment:
         auto_reload=False,
     )
     numbers = (figures.amount, figures.decimal, figures.dollars, figures.duration, figures.memory, figures.percent)
-    filters: dict[str, Any] = {f.__name__: f for f in (*numbers, ago, axis_top, clock, link, markdown, or_dash)}
+    others = (ago, axis_top, clock, counted, link, markdown, or_dash, replay, unix, waste_name)
+    filters: dict[str, Any] = {f.__name__: f for f in (*numbers, *others)}
     environment.filters.update(filters)
-    for name in environment.list_templates():  # Now, so that no visitor waits for it.
+    for name in environment.list_templates():
         environment.get_template(name)
     return environment
 
@@ -33,6 +37,19 @@ def templates() -> Environment:
 def link(path: str, /, **query: object) -> str:
     given = urlencode({key: value for key, value in query.items() if value})
     return f"{path}?{given}" if given else path
+
+
+def replay(session: str, event: str | None) -> str:
+    """The page of the timeline that has the event, scrolled to it."""
+    return link("/session", id=session, event=event) + "#chosen"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{figures.amount(number)} {noun}{'s' * (number != 1)}"
+
+
+def unix(moment: str) -> float:
+    return datetime.fromisoformat(moment).timestamp()
 
 
 def or_dash(text: str | None, limit: int = 240) -> str:

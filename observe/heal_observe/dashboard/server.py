@@ -2,15 +2,21 @@
 
 import asyncio
 import socket
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from heal_observe.dashboard.graphs import Graphs
 from heal_observe.dashboard.guard import guard, restrict
 from heal_observe.dashboard.intake import MOST_BYTES, intake
 from heal_observe.dashboard.pages import LocalReport, Pages
+from heal_observe.dashboard.rendering import templates
+from heal_observe.dashboard.risks import RiskPages
+from heal_observe.dashboard.upkeep import Upkeep
+from heal_observe.dashboard.waste import WastePages
+from heal_observe.drawing.html import STATIC
 from heal_observe.stats.reviews import Reviews
 from heal_observe.store import Store, StoreError
 
@@ -21,7 +27,15 @@ def application(store: Store, local_report: LocalReport, host: str, token: str |
     """Raises `Unsafe` if `host` needs a token."""
     app = web.Application(middlewares=[guard(host, token), _store_errors], client_max_size=MOST_BYTES)
     app.on_response_prepare.append(restrict)
-    pages = Pages(store, local_report)
+    templates()  # Now, so that no visitor waits for them.
+    auditing, analysing = Upkeep(store, "audit"), Upkeep(store, "waste")
+
+    async def upkeep(_: web.Application) -> AsyncIterator[None]:
+        with auditing, analysing:
+            yield
+
+    app.cleanup_ctx.append(upkeep)
+    pages, risks = Pages(store, local_report, Graphs(store)), RiskPages(store, auditing)
     views = {
         "/": pages.overview,
         "/reviews": pages.queue,
@@ -30,12 +44,19 @@ def application(store: Store, local_report: LocalReport, host: str, token: str |
         "/agents": pages.agents,
         "/sessions": pages.sessions,
         "/session": pages.session,
+        "/steps": pages.steps,
+        "/waste": WastePages(store, analysing).ranking,
+        "/risks": risks.overview,
+        "/risks/queue": risks.queue,
+        "/risks/chains": risks.chains,
+        "/risks/replay": risks.gravest,
         "/health": pages.health,
         "/metrics": pages.metrics,
     }
     app.add_routes(web.get(path, _in_thread(view)) for path, view in views.items())
     app.add_routes([web.post("/events", intake(store)), web.post("/reviews", _marking(Reviews(store.home)))])
     app.router.add_static("/static", Path(__file__).with_name("static"))
+    app.router.add_static("/drawing", STATIC)
     return app
 
 

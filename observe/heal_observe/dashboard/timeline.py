@@ -36,6 +36,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Moment:
+    id: str
     turn: str | None
     delegated: bool
     """A sub-agent's, and so shown within the turn that is under way."""
@@ -77,6 +78,7 @@ def _moments(events: Sequence[Event]) -> Iterator[Moment]:
         texts = {title: _cut(text) for key, title in _CONTENT.items() if (text := _words(event.get(key)))}
         kind, title, gist = _headline(stored, texts)
         yield Moment(
+            id=stored["event.id"],
             turn=stored.get("gen_ai.turn.id"),
             delegated=stored.get("gen_ai.agent.scope") == "subagent",
             kind=kind,

@@ -49,11 +49,23 @@ def summaries(ledger: Ledger, ids: list[str]) -> list[Session]:
     return ledger.ask("sessions", Session, ids=ids)
 
 
+def session_ids(ledger: Ledger) -> set[str]:
+    """Events that name no session count as one, with an empty id."""
+    return {row["id"] for row in ledger.ask("session_ids", dict[str, Any])}
+
+
 def agent_names(ledger: Ledger) -> list[str]:
     return [row["agent"] for row in ledger.ask("agent_names", dict[str, Any])]
 
 
 def events_of(ledger: Ledger, session: str, page: int = 1) -> list[dict[str, Any]]:
     """In order, with the schema's own keys."""
-    rows = ledger.ask("timeline", dict[str, Any], session=session, most=EVENTS_A_PAGE, skip=(page - 1) * EVENTS_A_PAGE)
+    skip = (page - 1) * EVENTS_A_PAGE
+    rows = ledger.ask("timeline", dict[str, Any], columns=".*", session=session, most=EVENTS_A_PAGE, skip=skip)
     return [{key: value for key, value in row.items() if value is not None} for row in rows]
+
+
+def page_of(ledger: Ledger, session: Session, event: str) -> int | None:
+    """The page of `events_of` that has it."""
+    rows = ledger.ask("timeline", dict[str, Any], columns="^event.id$", session=session.id, most=session.events, skip=0)
+    return next((n // EVENTS_A_PAGE + 1 for n, row in enumerate(rows) if row["event.id"] == event), None)

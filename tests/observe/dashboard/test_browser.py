@@ -1,35 +1,14 @@
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from heal_observe.health import Health, write_health
 from heal_observe.stats.sessions import EVENTS_A_PAGE
 from heal_observe.store import Store
-from support.dashboards import running_dashboard
+from support.dashboards import MARKUP, cells, go, running_dashboard
 from support.histories import Turn, a_team, heal_run
 from support.projects import AREA, area_returns
 
 PAGES = ("Overview", "Review", "Agents", "Sessions", "Health")
-MARKUP = '"></title></pre><i id="logged">x</i>'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    """It fails the test on a breach of the content policy, or a request that goes wrong."""
-    with browser.new_page() as page:
-        errors = []
-        page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
-        yield page
-        assert errors == []
 
 
 @pytest.fixture(scope="module")
@@ -42,16 +21,6 @@ def team(tmp_path_factory):
     write_health(home, Health("sink", "otlp", 7, error="The collector cannot be reached", pending=5))
     with running_dashboard(home) as address:
         yield address
-
-
-def go(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
-
-
-def cells(page, heading):
-    row = page.get_by_role("row").filter(has=page.get_by_role("rowheader", name=heading, exact=True)).first
-    row.wait_for()
-    return [" ".join(text.split()) for text in row.get_by_role("cell").all_inner_texts()]
 
 
 def test_empty_pages_say_what_to_do_and_logged_markup_stays_text(page, tmp_path):
@@ -146,6 +115,9 @@ def test_a_real_run_that_degrades_opens_with_its_report_and_trace(page, project)
     answer = project.run([area_returns("width - height")], "--max-iterations", 1)
     ending = answer.events[-1]
     assert (ending["git.repo"], ending["heal.message"]) == ("acme/shapes", answer.report)
+    page.goto(f"file://{project.heal('show', '--html').stdout.strip()}")
+    page.locator(".dag-rows a", has_text="rolled back").click()
+    expect(page.get_by_label("Details").get_by_role("heading")).to_contain_text(["Check the candidate patch"])
     with running_dashboard(project.home) as address:
         page.goto(address)
         assert cells(page, "AssertionError")[:2] == ["1", "0%"]
@@ -153,6 +125,9 @@ def test_a_real_run_that_degrades_opens_with_its_report_and_trace(page, project)
         go(page, "Review")
         go(page, "Report")
         expect(page.frame_locator("iframe").get_by_role("heading", name="Likeliest root cause")).to_be_visible()
+        expect(page.frame_locator("iframe").locator(".dag")).to_have_count(0)
+        page.locator(".dag.live .dag-rows a", has_text="rolled back").click(timeout=60_000)
+        expect(page.get_by_label("Details")).to_contain_text("Undoes", use_inner_text=True)
         go(page, "Trace")
         page.locator("details", has=page.locator(".spans")).first.click()
         expect(page.get_by_text("area(width=3, height=4) → 7").first).to_be_visible()

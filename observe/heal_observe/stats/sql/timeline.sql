@@ -1,5 +1,5 @@
 -- Logs give many events one instant. Those go by turn, then by step, then as a step unfolds.
-SELECT *
+SELECT COLUMNS($columns)
 FROM log
 WHERE "gen_ai.session.id" = $session
 ORDER BY

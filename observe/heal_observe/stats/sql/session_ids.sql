@@ -1,0 +1,1 @@
+SELECT DISTINCT coalesce(session, '') AS id FROM period
