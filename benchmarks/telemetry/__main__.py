@@ -26,6 +26,7 @@ for path in pathlib.Path(sys.argv[1]).rglob("*.jsonl"):
             orjson.loads(line)
 """
 OFFLINE = ("bwrap", "--dev-bind", "/", "/", "--unshare-net")
+PENDING = b"will fill in by itself"
 BUSIEST = 'SELECT "gen_ai.session.id" AS id FROM log GROUP BY 1 ORDER BY count(*) DESC LIMIT 1'
 
 
@@ -110,12 +111,16 @@ def answering(scratch: Path, originals: Path, events: int, repeats: int) -> None
     show("heal sql", lambda: ask('SELECT "gen_ai.agent.type", SUM("gen_ai.usage.total_tokens") FROM log GROUP BY 1'))
     show("heal stats", lambda: run([BIN / "heal", "stats"], home))
     degraded = ask("""SELECT "gen_ai.session.id" AS id FROM log WHERE "heal.outcome" = 'degraded' LIMIT 1""")["id"]
-    pages = ["/", "/reviews", f"/report?id={degraded}", "/agents", "/sessions", f"/session?id={ask(BUSIEST)['id']}"]
+    busiest = ask(BUSIEST)["id"]
+    pages = ["/", "/reviews", f"/report?id={degraded}", "/agents", "/sessions", f"/session?id={busiest}"]
+    pages += [f"/steps?id={busiest}", "/waste", "/risks", "/risks/queue", "/risks/chains"]
     command, variables = [BIN / "heal", "dashboard", "--port", "0"], os.environ | {"HEAL_HOME": str(home)}
     with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = next(iter(server.stdout or ())).split()[-1].rstrip("/")
             opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            while any(PENDING in opener.open(address + page, timeout=60).read() for page in ("/waste", "/risks")):
+                time.sleep(5)
             for page in (*pages, "/health", "/metrics"):
                 show(page.partition("?")[0], lambda page=page: opener.open(address + page, timeout=60).read())
         finally:

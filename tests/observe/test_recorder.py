@@ -1,4 +1,5 @@
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -26,6 +27,7 @@ def test_an_event_is_masked_private_and_on_disk_at_once(log):
         assert heard == [json.loads(log.read_text())]
     [event] = read_events(log)
     assert event.extensions == {"heal.note": [Masker([SECRET]).mask(SECRET), "\ud800"]}
+    assert event.host_name == socket.gethostname()
     assert log.stat().st_mode & 0o777 == 0o600
 
 

@@ -13,7 +13,7 @@ from heal_observe.store import Store, StoreError
 
 def main(job: str, home: str) -> None:
     threading.Thread(target=_end_with_the_server, daemon=True).start()
-    os.nice(15)
+    os.nice(5)
     store = Store(Path(home))
     try:
         audit.refresh(store) if job == "audit" else waste_index(store).refresh()
