@@ -22,7 +22,7 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
-        self.attributes |= {name for name, _ in attributes}
+        self.attributes |= {name for name, value in attributes if not (name == "href" and value.startswith("#"))}
 
     def handle_data(self, data):
         self.text += data

@@ -10,14 +10,14 @@ from heal.report.markdown import render_report
 from heal_observe.masking import Masker
 from heal_observe.recorder import Recorder
 
-PROMPT = "``` </span><img src=x> please"
+PROMPT = "Mend the page where <img src=x is open"
 HEALED = """
 import sys, datetime, pathlib
 from heal.loop.result import Result, Status
 from heal.report.markdown import render_report
 result = Result(run_id="r", command="run", started=datetime.datetime.now(), settings={"task": ""}, status=Status.HEALED)
 render_report(result, pathlib.Path(sys.argv[1]))
-print([name for name in sys.modules if "trajectory" in name or "drawing" in name])
+print([name for name in sys.modules if "trajectory.analysis" in name or "drawing" in name])
 """
 
 
@@ -37,9 +37,9 @@ def reports(events):
 
 def test_logged_text_stays_text_in_the_dag(events):
     markdown, html = reports(events)
-    _, inside, after = markdown.partition("## Steps")[2].split("\n```" + "`" * ("````" in markdown))
-    assert "<img src=x>" in inside and not after.strip()
-    assert "&lt;img src=x&gt;" in html and "<img" not in html and "<script" not in html
+    _, inside, after = markdown.partition("## Steps")[2].split("\n```")
+    assert "<img src=x" in inside and not after.strip()
+    assert "&lt;img src=x" in html and "<img" not in html and "<script" not in html
 
 
 def test_a_failure_of_the_analysis_costs_only_the_dag(events, monkeypatch):

@@ -20,7 +20,10 @@ UNDO = ("Bash", {"command": "git checkout -- /shop/cart.py"}, "")
 
 
 def session(name, calls):
-    return [*Turn("acme", name, days_ago=2).prompt(f"Mend {name}").events, *call_events(name, calls, time.time_ns())]
+    events = (
+        each | {"gen_ai.step.id": each["gen_ai.tool.call.id"]} for each in call_events(name, calls, time.time_ns())
+    )
+    return [*Turn("acme", name, days_ago=2).prompt(f"Mend {name}").events, *events]
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +94,7 @@ def test_the_dag_zooms_and_pans_by_wheel_drag_buttons_and_keys(page, address):
     expect(details.get_by_role("link", name="Step 400")).to_be_visible()
     expect(page.locator("#row-400")).to_be_in_viewport()
     page.keyboard.press("Escape")
-    expect(details.get_by_text("Choose a step")).to_be_visible()
+    expect(details.get_by_text("Choose a step to see")).to_be_visible()
     page.get_by_role("button", name="Fit").click()
     assert view.evaluate("view => view.scrollHeight - view.clientHeight") <= 1
     page.locator(".dag-map a").nth(50).click()
