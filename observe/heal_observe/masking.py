@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, cast
 from urllib.parse import quote
 
@@ -20,6 +20,7 @@ _SECRET_NAME = re.compile(
     r"|(?:^|_)(?:PW|CREDS|SALT)$"
     r"|(?:TOKEN|SECRETS?|PASSWORDS?|PASSWD|PASSPHRASE|CREDENTIALS?|._PWD)\d*(?:_|$)"
 )
+_TELLING_KEY = re.compile(r"(?:uthorization|_ACCESS_KEY|_access_key|ecretAccessKey)$")
 _ABOUT_A_SECRET = re.compile(
     r"_(?:FILE|PATH|DIR|SOCK|NAME|USER|USERNAME|TYPE|MODE|METHOD|BACKEND|PROVIDER|HEADER|HOST|ENDPOINT|ALGORITHM)$"
     r"|(?:TOKEN|AUTH)_UR[LI]$|PUBLIC_KEY|^GIT_CONFIG_KEY_|^GOOGLE_APPLICATION_CREDENTIALS$"
@@ -44,6 +45,13 @@ def secret_values(variables: Mapping[str, str | None]) -> list[str]:
 def _names_a_secret(name: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name).upper()
     return bool(_SECRET_NAME.search(words)) and not _ABOUT_A_SECRET.search(words)
+
+
+def masked_by_key(key: str, value: Any, mask: Callable[[str], str]) -> Any:
+    """Some secrets are told only by the name before them, which an object holds apart from the value."""
+    if isinstance(value, str) and (name := _TELLING_KEY.search(key)):
+        return mask(f"{name[0]}: {value}").partition(": ")[2]
+    return value
 
 
 class Masker:
@@ -82,7 +90,8 @@ class Masker:
     def mask_json(self, value: Any) -> Any:
         """Masks every string, keys too. What JSON has no type for becomes its masked `str`."""
         if isinstance(value, Mapping):
-            return {self.mask(str(k)): self.mask_json(v) for k, v in cast("Mapping[object, object]", value).items()}
+            members = ((str(key), item) for key, item in cast("Mapping[object, object]", value).items())
+            return {self.mask(key): self.mask_json(masked_by_key(key, item, self.mask)) for key, item in members}
         if isinstance(value, list | tuple | set | frozenset):
             return [self.mask_json(item) for item in cast("Iterable[object]", value)]
         return value if value is None or isinstance(value, int | float) else self.mask(str(value))

@@ -10,7 +10,7 @@ from enum import StrEnum
 from typing import Any, Self, cast
 
 from heal_observe.configuration import Configuration, refusal
-from heal_observe.masking import Masker, secret_values
+from heal_observe.masking import Masker, masked_by_key, secret_values
 from heal_observe.personal import PERSONAL, Rule
 from heal_observe.shapes import Span, find_shapes
 
@@ -33,6 +33,9 @@ _SECRET_TYPES = {
     "token": ("TOKEN",),
     "variable": ("SECRET",),
 }
+COLOUR = r"(?:\x1b|\\{1,4}u001[bB])\[[0-9;]*[mK]"
+"""A terminal's code for one, also as JSON writes it."""
+_COLOUR = re.compile(COLOUR)
 _SWITCH = {"": True, "true": True, "on": True, "false": False, "off": False}
 
 
@@ -81,6 +84,9 @@ class Policy:
 
     def mask_secrets(self, text: str) -> str:
         """What the local log may hold of a text."""
+        # A colour's code hides where a secret begins, or splits it. Such a text loses its colours.
+        if (plain := _COLOUR.sub("", text)) != text and (hidden := self.mask_secrets(plain)) != plain:
+            return hidden
         text = self.masker.mask(text) if self.masker else text
         for rule in self.own_rules:
             text = rule.mask(text)
@@ -101,10 +107,10 @@ class Policy:
 
 def masked(event: Event, mask: Callable[[str], str]) -> Event:
     """Only content is masked: ids, names and paths have to stay comparable."""
-    changed = {key: _masked_json(event[key], mask) for key in CONTENT_KEYS.intersection(event) if key != "heal.spans"}
+    changed = {key: masked_json(event[key], mask) for key in CONTENT_KEYS.intersection(event) if key != "heal.spans"}
     if "heal.spans" in event:
         changed["heal.spans"] = [
-            span | {key: _masked_json(span[key], mask) for key in ("name", *_SPAN_CONTENT) if key in span}
+            span | {key: masked_json(span[key], mask) for key in ("name", *_SPAN_CONTENT) if key in span}
             for span in _spans(event)
         ]
     return event | changed
@@ -122,11 +128,12 @@ def _spans(event: Event) -> list[Event]:
     return [span for span in cast("list[Any]", spans) if isinstance(span, dict)] if isinstance(spans, list) else []
 
 
-def _masked_json(value: Any, mask: Callable[[str], str]) -> Any:
+def masked_json(value: Any, mask: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {mask(key): _masked_json(item, mask) for key, item in cast("Event", value).items()}
+        members = cast("Event", value).items()
+        return {mask(key): masked_json(masked_by_key(key, item, mask), mask) for key, item in members}
     if isinstance(value, list):
-        return [_masked_json(item, mask) for item in cast("list[Any]", value)]
+        return [masked_json(item, mask) for item in cast("list[Any]", value)]
     return mask(value) if isinstance(value, str) else value
 
 

@@ -26,7 +26,8 @@ class Shape:
 
 def _word(literal: str) -> str:
     """The literal where a word begins, which is also after an escape such as `\\n` or `%3D`."""
-    return rf"{literal}(?:(?<![A-Za-z0-9]{literal})|(?<=\\[nrt]{literal})|(?<=%[0-9A-F]{{2}}{literal}))"
+    coded = rf"(?<=\\u[0-9A-Fa-f]{{4}}{literal})"
+    return rf"{literal}(?:(?<![A-Za-z0-9]{literal})|(?<=\\[nrt]{literal})|(?<=%[0-9A-Fa-f]{{2}}{literal})|{coded})"
 
 
 def _token(kind: str, prefix: str, alphabet: str, shortest: int, needs: str = "[A-Z0-9]") -> Shape:
@@ -89,10 +90,9 @@ _SHAPES = (
     ),
     Shape("TOKEN", rf"earer(?<=[Bb]earer) ++{_CREDENTIAL}", _is_credential),
     Shape("TOKEN", rf"uthorization\W{{1,8}}(?i:basic|token) ++{_CREDENTIAL}", _is_credential),
-    Shape(
-        "ACCESSKEY_SECRET",
-        rf"_(?:ACCESS_KEY|access_key)\W{{1,8}}(?P<secret>[{_BASE64}]{{40}})(?![{_BASE64}])",
-        _is_random,
+    *(
+        Shape("ACCESSKEY_SECRET", rf"{name}\W{{1,8}}(?P<secret>[{_BASE64}]{{40}})(?![{_BASE64}])", _is_random)
+        for name in ("_(?:ACCESS_KEY|access_key)", "ecretAccessKey")
     ),
     *(
         Shape(

@@ -27,6 +27,19 @@ def test_the_store_opens_whole_and_a_later_collect_repeats_nothing(tmp_path, mon
         logs.write(name, rows)
     logs.collect()
     whole = [json.loads(line) for line in (PINNED / "whole.jsonl").read_text().splitlines()]
-    unobserved = {"observed_time_unix_nano": None}
+    unobserved = {"observed_time_unix_nano": None, "host.name": None}
     assert [event | unobserved for event in logs.events()] == [event | unobserved for event in whole]
     assert sum(health.events for health in read_health(logs.home)) == len(whole)
+
+
+def test_what_was_pruned_in_the_first_format_does_not_come_back(tmp_path, monkeypatch):
+    logs = Logs(tmp_path, monkeypatch)
+    shutil.copytree(PINNED, logs.home)
+    pruned = {event["event.id"] for event in logs.events() if event["event.name"] != "llm.response"}
+    with closing(sqlite3.connect(logs.home / "store/catalog.sqlite")) as db, db:
+        db.execute("UPDATE checkpoints SET source = replace(source, '/home/user', ?)", [str(logs.root)])
+        db.execute("DELETE FROM segments")
+    for name, (rows, _) in lasting_logs().items():
+        logs.write(name, rows)
+    logs.collect()
+    assert logs.events() and not pruned & {event["event.id"] for event in logs.events()}

@@ -6,6 +6,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,23 +29,30 @@ Share = list[tuple[list[Source], list[Source]]]
 
 
 def collect(
-    home: Path, agents: Sequence[Agent], places: Sequence[Path] = (), wake_sinks: bool = True
+    home: Path, agents: Sequence[Agent], places: Sequence[Path] = (), wake_sinks: bool = True, local: bool = False
 ) -> dict[str, Tally]:
     """From `places`, or else from where the agents keep their logs. Has a tally for each agent with a log.
 
     New events start the sinks. With `wake_sinks` they start regardless, since one may be behind.
+    `local` says that the logs in `places` were written on this machine.
     """
     store, began = Store(home), spent()[0]
     with store.catalog() as catalog:
         stamps = {(agent.name, path): stamp for agent in agents for path, stamp in catalog.stamps(agent.name).items()}
     found, changed = defaultdict[str, list[Source]](list), list[Source]()
     sources = [source for place in places for source in below(place, agents, stamps)]
+    sources = [replace(source, local=True) for source in sources] if local else sources
+    errors = defaultdict[str, list[str]](list)
     for source in sources if places else (source for agent in agents for source in installed(home, agent)):
         found[source.agent.name].append(source)
-        with suppress(FileNotFoundError, NotADirectoryError):
+        try:
             if source.stamp() != stamps.get((source.agent.name, source.path)):
                 changed.append(source)
-    tallies = {name: Tally(found=len(logs)) for name, logs in found.items()}
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            errors[source.agent.name].append(f"{source.path}: {error.strerror}")
+    tallies = {name: Tally(found=len(logs), errors=errors[name]) for name, logs in found.items()}
     earlier = {health.name: health for health in read_health(home) if health.kind == "collector"}
     if changed:
         _carry_over_counts(store, earlier)

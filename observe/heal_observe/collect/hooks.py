@@ -14,7 +14,7 @@ from urllib.parse import quote
 from heal_observe.collect.collector import collect
 from heal_observe.collect.declarations import Agent, CollectError, Hooks, Layout
 from heal_observe.collect.sources import spool
-from heal_observe.policy import Policy, masked
+from heal_observe.policy import Policy, masked_json
 from heal_observe.store.batch import encoded
 from heal_observe.store.columns import Row, parse_json
 
@@ -41,13 +41,13 @@ def receive(agent: Agent, home: Path, text: bytes) -> None:
     if not hooks.session:
         transcript = Path(payload.get("transcript_path") or "")
         places = [path for path in (transcript, transcript.with_suffix("")) if path.exists()] if transcript.name else []
-        collect(home, [agent], places)
+        collect(home, [agent], places, local=True)
         return
     policy = Policy.load()
     record = {key: payload[key] for key in hooks.facts if key in payload} | {"heal.time": time.time()}
     if policy.captures(agent.name):
         content = {key: payload[key] for key in hooks.content if key in payload}
-        record |= masked({"agent.content": content}, policy.mask_secrets)["agent.content"]
+        record |= masked_json(content, policy.mask_secrets)
     folder = spool(home, agent)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     path = folder / f"{quote(payload[hooks.session], safe='')}.jsonl"

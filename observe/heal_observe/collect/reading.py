@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 
 import msgspec
@@ -24,10 +25,10 @@ from heal_observe.store.catalog import Checkpoint
 from heal_observe.store.columns import NewerEvent, Row, fitted
 from heal_observe.store.segments import open_duckdb
 from heal_observe.store.statements import literal, sql
-from heal_observe.store.tail import Tail
+from heal_observe.store.tail import LONGEST_LINE, Tail
 
 STATE_VERSION = 2
-"""A source whose checkpoint has another version is read again from its start, which repeats no event."""
+"""A checkpoint of another version keeps its place. Its thread is rebuilt from the lines before that."""
 
 
 class _Basis(Struct):
@@ -37,11 +38,11 @@ class _Basis(Struct):
     first_seen: int = 0
     counted: int = field(default=0, name="unknown")
     """How many of the source's unknown records have been reported."""
+    tail: Tail = field(default_factory=Tail)
 
 
 class _Progress(_Basis):
-    tail: Tail = field(default_factory=Tail)
-    thread: Thread = field(default_factory=Thread)
+    thread: Thread | None = None
 
 
 class Reader:
@@ -84,7 +85,8 @@ class Reader:
             if not progress.tail.continues(file):
                 progress.first_seen, progress.counted, progress.tail = changed, 0, Tail()
             resumed = progress.tail.offset > 0
-            scribe = Scribe(source, progress.thread if resumed else Thread(), self._around, changed)
+            thread = (progress.thread or self._retraced(source, progress, changed)) if resumed else Thread()
+            scribe = Scribe(source, thread, self._around, changed)
             scribe.unknown = progress.counted if resumed else 0
             for lines in records.unpacked(file) if packed else progress.tail.chunks(file):
                 for line in lines:
@@ -99,6 +101,19 @@ class Reader:
                     self._commit()
             progress.tail.settle(file)
         return scribe
+
+    def _retraced(self, source: Source, progress: _Progress, changed: int) -> Thread:
+        """The events of these lines were stored once, and may have been pruned since."""
+        convert, left = records.converter(source.input.converter, source.input.kind), progress.tail.offset
+        scribe = Scribe(source, Thread(), replace(self._around, relay=_pass_over), changed)
+        with open(source.path, "rb") as file:  # noqa: PTH123
+            while left > 0 and (line := file.readline(min(left, LONGEST_LINE))):
+                left -= len(line)
+                with suppress(*MALFORMED):
+                    convert(line, scribe)
+                scribe.take()
+        scribe.flush()
+        return scribe.thread
 
     def _read_whole(self, source: Source, progress: _Progress, _: int) -> Scribe:
         convert = records.converter(source.input.converter, source.input.kind)
@@ -146,6 +161,10 @@ class Reader:
         self._batch = Batch(self._batch.reader)
 
 
+def _pass_over(_: object) -> None:
+    pass
+
+
 def _saved(progress: _Progress) -> bytes:
     try:
         return msgspec.json.encode(progress)
@@ -160,4 +179,4 @@ def _restored(state: bytes | None) -> _Progress:
     with suppress(msgspec.ValidationError):  # A log gave a number for a name, say.
         if basis.version == STATE_VERSION:
             return msgspec.json.decode(state, type=_Progress)
-    return _Progress(first_seen=basis.first_seen, counted=basis.counted)
+    return _Progress(first_seen=basis.first_seen, counted=basis.counted, tail=basis.tail)

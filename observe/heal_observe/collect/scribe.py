@@ -4,6 +4,7 @@ An event's id comes from the log's own keys, so reading a record twice gives the
 """
 
 import itertools
+import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -25,20 +26,30 @@ MALFORMED = (KeyError, TypeError, ValueError, AttributeError, IndexError, Overfl
 """What a converter raises on a record of another shape than it expects."""
 _OPEN_CALLS = 256
 _OBSERVED = "observed_time_unix_nano"
+_HOST = os.uname().nodename
 _CONTEXT_NUMBERS = itertools.count()
 _from_iso = datetime.fromisoformat
 
 
-def nanoseconds(moment: str | float | None) -> Time:
-    """From ISO 8601, which is UTC unless it says otherwise, or from Unix seconds or milliseconds."""
-    if not moment:
-        return None
-    if not isinstance(moment, str):
+def nanoseconds(moment: Any) -> Time:
+    """From ISO 8601, which is UTC unless it says otherwise, or from Unix seconds or milliseconds. Else None."""
+    try:
+        parsed = _from_iso(moment)
+        seconds = (parsed.replace(tzinfo=UTC) if parsed.tzinfo is None else parsed).timestamp()
+    except (TypeError, ValueError):
+        if not isinstance(moment, int | float) or not 0 < moment < 9e12:
+            return None
         seconds = moment / 1000 if moment > 1e11 else moment
-        return round(seconds * 1e6) * 1000 if 0 < seconds < 9e9 else None
-    parsed = _from_iso(moment)
-    seconds = (parsed.replace(tzinfo=UTC) if parsed.tzinfo is None else parsed).timestamp()
+        return round(seconds * 1e6) * 1000 if seconds < 9e9 else None
     return floor(seconds * 1e6 + 0.5) * 1000 if 0.0 < seconds < 9e9 else None
+
+
+def _amount(value: Any) -> float:
+    """What is no count or cost is taken for 0, so that the others of its record still count."""
+    try:
+        return number if 0 <= (number := float(value)) < 2**40 else 0
+    except MALFORMED:
+        return 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +75,13 @@ class Scribe:
         self.around = around
         self.relatives, self.relay, self.told = around.relatives, around.relay, around.told
         self._captures = around.captures
-        self._fixed = {**around.common, "gen_ai.provider.name": source.agent.provider, _OBSERVED: time_ns()}
+        seen = {_OBSERVED: time_ns(), **({"host.name": _HOST} if source.local else {})}
+        self._fixed = {**around.common, "gen_ai.provider.name": source.agent.provider, **seen}
         self._agent = source.agent.name
         self._fallback_time = fallback_time
         self._entries = list[Entry]()
         self._contexts = dict[int, Row]()
-        self._share({_OBSERVED: self._fixed[_OBSERVED]})
+        self._share(seen)
 
     def take(self) -> tuple[list[Entry], dict[int, Row]]:
         """What was written since the last time, and the contexts that it refers to."""
@@ -129,7 +141,7 @@ class Scribe:
             thread.step += 1
             self._enter_step(thread.step)
             reply = thread.reply = Reply(key, thread.clock)
-        if model:
+        if model and type(model) is str:
             thread.model = model
         reply.time = self._tick(time)
         reply.records += 1
@@ -152,16 +164,15 @@ class Scribe:
         try:
             bits = tokens_in | out | read | written | (0 if reasoning is None else reasoning)
         except TypeError:
-            counts = (int(count or 0) for count in (tokens_in, out, read, written))
-            return self.usage(*counts, reasoning=None if reasoning is None else int(reasoning), cost=cost)
+            bits = -1
         if bits >> 40:
-            raise ValueError("no count of tokens")
+            tokens_in, out, read, written = (int(_amount(count)) for count in (tokens_in, out, read, written))
+            reasoning = None if reasoning is None else int(_amount(reasoning))
         if (reply := self.thread.reply) is not None and not (reply.usage and out < reply.usage[1]):
-            price = (cost and float(cost)) or list_price(
+            price = (cost and _amount(cost)) or list_price(
                 self.thread.model or "", tokens_in - read - written, read, written, out
             )
             reply.usage = tokens_in, out, read, written, reasoning, price
-        return None
 
     def call(self, key: str, time: Time, name: str, arguments: object, edits: Sequence[Row] = ()) -> None:
         """`edits` count once the result shows no failure."""

@@ -8,7 +8,7 @@ from typing import Any
 import hyperscan
 import msgspec
 
-from heal_observe.policy import CONTENT_KEYS, Policy, masked, without_content
+from heal_observe.policy import COLOUR, CONTENT_KEYS, Policy, masked, masked_json, without_content
 from heal_observe.store.batch import encoded
 from heal_observe.store.columns import Row
 from heal_observe.store.entries import FIELDS, Entry
@@ -23,12 +23,14 @@ _CUES = (
     r"eyJ[\w-]*\.",
     r"[Bb]earer +[\w.~+/-]{8}",
     r"uthorization[^ ]* .{0,48}(?i:basic|token) |uthorization[^ ]*(?i:basic|token) ",
-    r"_ACCESS_KEY|_access_key|PRIVATE KEY|[?&;](password|pwd)=",
+    r"_ACCESS_KEY|_access_key|ecretAccessKey|PRIVATE KEY|[?&;](password|pwd)=",
     r"://[^ :/\"]*:[^ /\"]*(@|\.\.\.)",
     r"\.\.\.[^ :\"]*:[^ @\"]+@",
     r"\.\.\.[A-Za-z0-9]{10}",
 )
 _CUT = r"\.\.\.|\xe2\x80\xa6"
+_COLOUR = re.compile(COLOUR.encode())
+_CUT_FOUND, _COLOUR_FOUND = 0, 1
 _CONTENT = [field for field, column in FIELDS.items() if column in CONTENT_KEYS]
 _UNWRITABLE = (TypeError, ValueError, RecursionError)
 _encoder = msgspec.json.Encoder()
@@ -77,7 +79,7 @@ class Sieve:
         """Any JSON, all of it taken for content."""
         if not self.suspects(encoded(value)):
             return value
-        return masked({"agent.content": value}, self._mask_text)["agent.content"]
+        return masked_json(value, self._mask_text)
 
     def suspects(self, text: bytes) -> bool:
         masker = self.policy.masker
@@ -88,9 +90,12 @@ class Sieve:
             self._secrets, self._scan = secrets, _scanner(secrets)
         found = self._found
         self._scan(text, self._note)
+        if _COLOUR_FOUND in found:
+            self._scan(text := _COLOUR.sub(b"", text), self._note)
+            found.remove(_COLOUR_FOUND)
         if not found:
             return False
-        only_cut = found == {0}
+        only_cut = found == {_CUT_FOUND}
         found.clear()
         return not only_cut or (masker.knows_fragments and masker.finds_fragment(text.decode()))
 
@@ -105,7 +110,7 @@ def _scanner(secrets: Iterable[str]) -> Callable[..., object]:
     # The longest stretch of each secret that JSON writes as it is.
     stretches = {max(re.split(r'["\\\0-\x1f\ud800-\udfff]', secret), key=len)[:32] or "\\" for secret in secrets}
     known = ["".join(rf"\x{byte:02x}" for byte in stretch.encode()) for stretch in stretches]
-    patterns = [pattern.encode() for pattern in (_CUT, *_CUES, *known)]
+    patterns = [pattern.encode() for pattern in (_CUT, r"(\x1b|u001[bB])\[", *_CUES, *known)]
     database = hyperscan.Database()
     flags = hyperscan.HS_FLAG_SINGLEMATCH | hyperscan.HS_FLAG_DOTALL
     database.compile(expressions=patterns, ids=list(range(len(patterns))), flags=[flags] * len(patterns))

@@ -25,10 +25,13 @@ class Source:
     agent: Agent
     input: Input
     path: str
+    local: bool = False
+    """Whether it is known to have been written on this machine."""
 
     @property
     def name(self) -> str:
-        return _ROTATED.sub("", os.path.basename(self.path)).removesuffix(".jsonl")
+        name = os.fsencode(os.path.basename(self.path)).decode(errors="backslashreplace")
+        return _ROTATED.sub("", name).removesuffix(".jsonl")
 
     def files(self) -> list[str]:
         match self.input.kind:
@@ -63,7 +66,7 @@ def installed(home: Path, agent: Agent) -> Iterator[Source]:
             for pattern in ["*.jsonl"] if hooked else given.paths:
                 for path in _matches(f"{glob.escape(str(root))}/{pattern}{'*' * (given.kind is Kind.LINES)}"):
                     if names.match(_ROTATED.sub("", path.rpartition("/")[2])):
-                        yield Source(agent, given, path)
+                        yield Source(agent, given, path, local=True)
 
 
 def _matches(pattern: str) -> Iterable[str]:
@@ -76,7 +79,7 @@ def _matches(pattern: str) -> Iterable[str]:
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 if entry.name[0] != ".":
-                    if entry.is_dir():
+                    if entry.is_dir(follow_symlinks=False) or (entry.is_symlink() and os.path.isdir(entry)):
                         folders.append(entry.path)
                     if fits(entry.name):
                         found.append(entry.path)

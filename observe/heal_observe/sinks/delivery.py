@@ -9,13 +9,13 @@ from pathlib import Path
 from heal_observe.configuration import Configuration
 from heal_observe.health import Health, write_health
 from heal_observe.masking import Masker, secret_values
-from heal_observe.policy import Event, Policy, masked, without_content
+from heal_observe.policy import CONTENT_KEYS, Event, Policy, masked, masked_json, without_content
 from heal_observe.sinks.backlog import BATCH_EVENTS, Backlog, as_event, open_backlog
 from heal_observe.sinks.cursor import Cursor, claim
 from heal_observe.sinks.destinations import configured_destinations
 from heal_observe.sinks.sink import Destination, SinkError
 from heal_observe.sinks.turns import events_held
-from heal_observe.store import Store, StoreError
+from heal_observe.store import COLUMNS, Store, StoreError
 
 _OUT_OF_TIME = "the time ran out before it had taken everything"
 
@@ -51,7 +51,10 @@ class _Gate:
 
     def _mask(self, row: str) -> Event:
         # Content that no sink may have is not worth masking.
-        return masked(self._switched(as_event(row), remote=not self._has_local_sink), self._policy.mask)
+        event = masked(self._switched(as_event(row), remote=not self._has_local_sink), self._policy.mask)
+        # A key that heal does not know may hold anything.
+        unknown = {key: event.pop(key) for key in event.keys() - COLUMNS.keys() - CONTENT_KEYS}
+        return event | masked_json(unknown, self._policy.mask_secrets)
 
     def _switched(self, event: Event, remote: bool) -> Event:
         return event if self._policy.captures(event.get("gen_ai.agent.type", ""), remote) else without_content(event)

@@ -45,6 +45,10 @@ class Batch:
         return len(self._revisions)
 
     @property
+    def ids(self) -> Iterable[str]:
+        return self._revisions
+
+    @property
     def size(self) -> int:
         return self.whole_rows.size + self.entries.size
 
@@ -79,6 +83,6 @@ def encoded(row: object) -> bytes:
         return orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
     except TypeError:  # Half of a surrogate pair, a huge integer, or very deep nesting.
         try:
-            return json.dumps(parse_json(json.dumps(row))).encode() + b"\n"
+            return json.dumps(parse_json(json.dumps(row)), ensure_ascii=False).encode() + b"\n"
         except (TypeError, ValueError, RecursionError) as error:
             raise BadEvent(f"an event is not plain JSON: {error}") from None

@@ -1,7 +1,9 @@
 """Which Parquet files make up the log, and how far each source has been read. One commit changes both."""
 
+import json
+import os
 import sqlite3
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +11,7 @@ from typing import NamedTuple
 from heal_observe.store.statements import sql
 
 FORMAT_VERSION = 2
-"""Since 2, a Parquet file may lack columns, and each reader has its count."""
+"""Since 2, a Parquet file may lack columns, each reader has its count, and pruned ids are remembered."""
 WAIT_SECONDS = 60.0
 
 
@@ -44,19 +46,37 @@ class Catalog:
         self._db.execute(sql("catalog.remove"), (name,))
 
     def stamps(self, reader: str) -> dict[str, str]:
-        return dict(self._db.execute(sql("catalog.stamps"), (reader,)))
+        return {os.fsdecode(source): stamp for source, stamp in self._db.execute(sql("catalog.stamps"), (reader,))}
 
     def state(self, reader: str, source: str) -> bytes | None:
-        rows = self._db.execute(sql("catalog.state"), (reader, source)).fetchall()
+        rows = self._db.execute(sql("catalog.state"), (reader, _key(source))).fetchall()
         return rows[0][0] if rows else None
 
     def save(self, reader: str, checkpoints: Mapping[str, Checkpoint], more: Count) -> None:
-        self._db.executemany(sql("catalog.save"), [(reader, source, *at) for source, at in checkpoints.items()])
+        self._db.executemany(sql("catalog.save"), [(reader, _key(source), *at) for source, at in checkpoints.items()])
         self._db.execute(sql("catalog.count"), (reader, *more))
+
+    def forget(self, ids: Iterable[tuple[str]]) -> None:
+        self._db.executemany(sql("catalog.forget"), ids)
+
+    def forgotten(self, ids: Iterable[str]) -> list[str]:
+        """Those that were pruned, and must not come back when their log is read again."""
+        if not self._db.execute(sql("catalog.any_forgotten")).fetchall():
+            return []
+        return [each for (each,) in self._db.execute(sql("catalog.forgotten"), (json.dumps([*ids]),))]
 
     def counts(self) -> dict[str, Count]:
         """What each reader has committed in all."""
         return {reader: Count(*count) for reader, *count in self._db.execute(sql("catalog.counts"))}
+
+
+def _key(source: str) -> str | bytes:
+    """A file's name need not be UTF-8, as SQLite's text must."""
+    try:
+        source.encode()
+    except UnicodeError:
+        return os.fsencode(source)
+    return source
 
 
 @contextmanager

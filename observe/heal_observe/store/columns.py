@@ -57,20 +57,16 @@ class NewerEvent(Exception):
 
 
 def parse_json(text: bytes | str) -> Any:
-    """Also reads what Python and JavaScript write but orjson refuses: a BOM, NaN, half of a surrogate pair."""
+    """Also reads what Python and JavaScript write but orjson refuses: a BOM, NaN, half of a character."""
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
         try:
-            lenient = json.loads(text, parse_constant=lambda _: None)
+            text = text if isinstance(text, str) else text.decode(json.detect_encoding(text), "replace")
+            lenient = json.loads(text, parse_constant=lambda _: None, strict=False)
         except RecursionError:
             raise ValueError("JSON is nested too deeply") from None
         return orjson.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
-
-
-def tidied(line: bytes) -> bytes:
-    """The same JSON, as a strict parser takes it."""
-    return orjson.dumps(parse_json(line))
 
 
 def fitted(event: object) -> Row:

@@ -68,10 +68,11 @@ class Segments:
 
     def admit(self, catalog: Catalog, path: Path, batch: Batch) -> int:
         """Adds the batch's file, so that each id stays in the log once. Returns how many ids are new."""
-        outdated, repeated = defaultdict[str, list[str]](list), list[str]()
+        outdated, repeated = defaultdict[str, list[str]](list), catalog.forgotten(batch.ids)
         files = [self._folder / name for name in catalog.segments()]
         query = sql("log.collisions", files=literals(files), path=literal(path))
         collisions = self._db.execute(query).fetchall() if files else []
+        new = batch.rows - len(repeated) - len(collisions)
         for file, event_id, revised in collisions:
             (outdated[file] if revised else repeated).append(event_id)
         for file, ids in outdated.items():
@@ -80,12 +81,13 @@ class Segments:
             path = self.write(self._without(path, repeated)) if repeated else path
             catalog.add(path.name, batch.size * (batch.rows - len(repeated)) // batch.rows)
         self._merge_small(catalog)
-        return batch.rows - len(collisions)
+        return new
 
     def forget(self, catalog: Catalog, before: int) -> int:
         files = [self._folder / name for name in catalog.segments()]
         older = self._db.execute(sql("log.older", files=literals(files), time=before)).fetchall() if files else []
         for file, _ in older:
+            catalog.forget(self._db.execute(sql("log.older_ids", file=literal(file), time=before)).fetchall())
             self._replace(catalog, [Path(file)], sql("log.since", rows=stored([Path(file)]), time=before))
         return sum(count for _, count in older)
 

@@ -67,7 +67,7 @@ class Store:
             self.commit(batch, wait)
 
     def forget(self, before: float) -> int:
-        """Removes the events older than this Unix time. Returns how many."""
+        """Removes the events older than this Unix time, for good. Returns how many."""
         from heal_observe.store.segments import Segments, in_use, open_duckdb, sweep
 
         with self.catalog() as after:

@@ -14,7 +14,7 @@ SECRETS = [
     *("AKIA" + "FAKE" * 4, f"AKIA{'A' * 16},{BODY}abcd", f"LTAI{'a' * 12} {BODY[:30]}", "ghp_Fa...ke00"),
     *(f"eyJ{BODY}.a.b", f"Bearer {BODY}", f'Authorization": "Basic {BODY}', f"secret_access_key={BODY}abcd"),
     *(f"PRIVATE KEY-----\n{BODY}\n-----END", f"db://a:{BODY}@host", "db://a:Fake...00", f"...a:{BODY}@"),
-    *(f"?password={BODY}", f";pwd={BODY}", f"...{BODY}"),
+    *(f"?password={BODY}", f";pwd={BODY}", f"...{BODY}", f"SecretAccessKey: {BODY}abcd"),
 ]
 
 

@@ -136,3 +136,9 @@ def test_the_standard_variables_choose_the_exporters(variables, names):
 def test_a_bad_setting_is_refused_with_its_cause(variables, cause):
     with pytest.raises(ConfigurationError, match=cause):
         configured_destinations(Configuration(variables))
+
+
+def test_a_secret_under_a_key_that_heal_does_not_know_reaches_no_sink(log, receiver):
+    log.add(log.event(agent__acme__note={"command": f"login {TOKEN}"}))
+    log.export(HEAL_HTTP_URL=receiver.url)
+    assert "login [APIKEY_MASKED_" in receiver.entries[0]["agent.acme.note"]

@@ -6,8 +6,9 @@ import msgspec
 from msgspec import Raw, Struct
 
 from heal_observe.collect import edits
-from heal_observe.collect.scribe import Scribe, nanoseconds
-from heal_observe.store.columns import Row, parse_json, tidied
+from heal_observe.collect.scribe import MALFORMED, Scribe, nanoseconds
+from heal_observe.collect.shaped import Count, salvaged
+from heal_observe.store.columns import Row, parse_json
 
 _NO_ACTIVITY = frozenset(
     {"system", "progress", "attachment", "summary", "file-history-snapshot", "queue-operation", "permission-mode"}
@@ -27,9 +28,9 @@ _FINISH_REASONS = {
 
 # Only these fields are parsed. Most of a transcript is in others.
 class Block(Struct, gc=False):
-    type: str
-    text: Any = None
-    thinking: Any = None
+    type: Any = None
+    text: str | None = None
+    thinking: str | None = None
     id: Any = None
     name: Any = None
     input: Any = None
@@ -39,17 +40,17 @@ class Block(Struct, gc=False):
 
 
 class Tokens(Struct, gc=False):
-    input_tokens: Any = None
-    output_tokens: Any = None
-    cache_read_input_tokens: Any = None
-    cache_creation_input_tokens: Any = None
+    input_tokens: Count = None
+    output_tokens: Count = None
+    cache_read_input_tokens: Count = None
+    cache_creation_input_tokens: Count = None
 
 
 class Message(Struct, gc=False):
-    id: Any = None
-    model: Any = None
+    id: str | None = None
+    model: str | None = None
     content: list[Block] | str | None = None
-    stop_reason: Any = None
+    stop_reason: str | None = None
     usage: Tokens | None = None
 
 
@@ -63,8 +64,8 @@ class Outcome(Struct, rename="camel", gc=False):
 class Record(Struct, rename="camel", gc=False):
     type: str
     uuid: Any = None
-    session_id: Any = None
-    agent_id: Any = None
+    session_id: str | None = None
+    agent_id: str | None = None
     timestamp: Any = None
     cwd: Any = None
     git_branch: Any = None
@@ -83,8 +84,8 @@ _NO_TOKENS = Tokens()
 def parsed(line: bytes) -> Record:
     try:
         return _decode(line)
-    except msgspec.DecodeError:
-        return _decode(tidied(line))
+    except ValueError:
+        return salvaged(line, Record)
 
 
 def convert(line: bytes, scribe: Scribe) -> None:
@@ -119,8 +120,11 @@ def text_of(content: Any) -> Any:
     if not isinstance(content, list):
         return content
     texts: list[str] = []
-    for block in cast("list[Row]", content):
-        texts.append(block.get("text") or f"[{block.get('type')}]")
+    for block in cast("list[Any]", content):
+        try:
+            texts.append(str(block.get("text") or f"[{block.get('type')}]"))
+        except AttributeError:
+            texts.append(str(block))
     return "\n".join(texts)
 
 
@@ -132,7 +136,7 @@ def _assistant(row: Record, message: Message, blocks: list[Block], scribe: Scrib
     reply.id = own_id
     if (usage := message.usage) is not None and usage != _NO_TOKENS:
         read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
-        scribe.usage((usage.input_tokens or 0) + read + written, usage.output_tokens, read, written)
+        scribe.usage((usage.input_tokens or 0) + read + written, usage.output_tokens or 0, read, written)
     if reason := message.stop_reason:
         reply.finish_reasons = [_FINISH_REASONS.get(reason) or reason]
         if reason == "end_turn":
@@ -173,5 +177,5 @@ def _edits(outcome: object) -> list[Row]:
         hunks = outcome.structured_patch
         runs = (run for hunk in hunks for run in edits.added_in_hunk(hunk["newStart"], hunk["lines"]))
         return [edits.written(outcome.file_path, runs)]
-    except (KeyError, TypeError, ValueError):  # The result counts, even if its lines cannot be told.
+    except MALFORMED:  # The result counts, even if its lines cannot be told.
         return []

@@ -43,17 +43,18 @@ def convert(line: bytes, scribe: Scribe) -> None:
 
 
 def _begin(meta: Row, scribe: Scribe) -> None:
-    spawner = None
+    spawner = branch = None
     with suppress(KeyError, TypeError):
         spawner = meta["source"]["subagent"]["thread_spawn"]["parent_thread_id"]
     own = meta.get("id") or scribe.source.name[-36:]
     scribe.session(spawner or own, own if spawner else None)
     scribe.thread.notes |= {"own": own, "bare": "cwd" not in meta and "instructions" in meta}
-    git: Row = meta.get("git") or {}
-    scribe.describe({"workspace.path": meta.get("cwd"), "git.branch": git.get("branch")})
+    with suppress(KeyError, TypeError):
+        branch = meta["git"]["branch"]
+    scribe.describe({"workspace.path": meta.get("cwd"), "git.branch": branch})
     scribe.describe({"gen_ai.provider.name": meta.get("model_provider")})
     if parent := meta.get("forked_from_id") or spawner:
-        scribe.thread.notes["parent"] = parent
+        scribe.thread.notes["parent"] = str(parent)
 
 
 def _count(payload: Payload, timestamp: Any, scribe: Scribe) -> None:
@@ -69,9 +70,7 @@ def _count(payload: Payload, timestamp: Any, scribe: Scribe) -> None:
             scribe.thread.step = 0
             return
         del notes["parent"]
-    if info.last_token_usage is not None:
-        usage = numbers(info.last_token_usage)
-    else:
+    if info.last_token_usage is None or not any(usage := numbers(info.last_token_usage)):
         usage = _growth(before or [0] * len(total), total)
     # As Python prints the two lists, in a third of the time.
     counts = (encode(total) + b":" + encode(usage)).decode().replace(",", ", ")

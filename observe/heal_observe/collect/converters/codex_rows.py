@@ -7,17 +7,18 @@ from msgspec import Raw, Struct
 from msgspec.structs import astuple
 
 from heal_observe.collect.converters.claude_code import text_of
-from heal_observe.store.columns import Row, parse_json, tidied
+from heal_observe.collect.shaped import Count, salvaged
+from heal_observe.store.columns import Row, parse_json
 
 
 class Tokens(Struct, gc=False):
     """In the order of `Scribe.usage`."""
 
-    input_tokens: Any = 0
-    output_tokens: Any = 0
-    cached_input_tokens: Any = 0
-    cache_write_input_tokens: Any = 0
-    reasoning_output_tokens: Any = 0
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cached_input_tokens: Count = 0
+    cache_write_input_tokens: Count = 0
+    reasoning_output_tokens: Count = 0
 
 
 class Info(Struct, gc=False):
@@ -26,7 +27,7 @@ class Info(Struct, gc=False):
 
 
 class Item(Struct, gc=False):
-    type: str
+    type: Any = None
     content: Raw = Raw(b"null")
 
 
@@ -39,7 +40,7 @@ class Payload(Struct, gc=False):
     output: Any = None
     turn_id: Any = None
     cwd: Any = None
-    model: Any = None
+    model: str | None = None
     summary: Any = None
     content: Any = None
     encrypted_content: Raw = Raw(b"null")
@@ -65,11 +66,11 @@ def parsed(line: bytes) -> tuple[str, Payload, Any]:
     """A row's kind, payload and timestamp."""
     try:
         row = _decode(line)
-    except msgspec.DecodeError:
-        row = _decode(line := tidied(line))
+    except ValueError:
+        row = salvaged(line, _Wrapper)
     kind, payload = row.type, row.payload
     if payload is None:  # The oldest layout, whose first row has no type.
-        payload = msgspec.json.decode(line, type=Payload)
+        payload = salvaged(line, Payload)
         kind = kind or row.record_type or ("session_meta" if payload.id else "")
     elif kind == "event_msg" or kind == "response_item":
         kind = payload.type

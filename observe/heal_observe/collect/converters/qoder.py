@@ -65,7 +65,7 @@ def _tell_transcript_again(session: str, scribe: Scribe) -> None:
 def _tell(row: claude_code.Record, scribe: Scribe) -> None:
     counted = _partner(row, scribe)
     # A call that the database told first keeps its id.
-    told = counted and f"{scribe.digest(counted.key)}-response" in scribe.told().get(row.session_id, ())
+    told = counted and f"{scribe.digest(counted.key)}-response" in scribe.told().get(row.session_id or "", ())
     claude_code.tell(row, scribe, counted.key if counted and told else None)
     if counted and (reply := scribe.thread.reply):
         reply.records += bool(told)  # So that it replaces the database's.
@@ -81,7 +81,7 @@ def _partner(row: claude_code.Record, scribe: Scribe) -> _Counted | None:
         return None
     if (call := message.id or row.uuid) != notes.get("call"):
         notes["call"], notes["calls"] = call, notes.get("calls", 0) + 1
-    partners = _in_databases(scribe.around).get(row.session_id, [])
+    partners = _in_databases(scribe.around).get(row.session_id or "", [])
     place: int = notes["calls"]
     return partners[place - 1] if place <= len(partners) else None
 

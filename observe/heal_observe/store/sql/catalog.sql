@@ -5,6 +5,7 @@ BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS segments (name TEXT PRIMARY KEY, size INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS checkpoints (reader TEXT, source TEXT, stamp TEXT, state BLOB, PRIMARY KEY (reader, source));
 CREATE TABLE IF NOT EXISTS counts (reader TEXT PRIMARY KEY, events INTEGER NOT NULL, unknown INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS forgotten (id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS stamps ON checkpoints (reader, source, stamp);
 PRAGMA user_version = $version;
 COMMIT;
@@ -30,6 +31,15 @@ INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)
 -- name: count
 INSERT INTO counts VALUES (?, ?, ?)
 ON CONFLICT (reader) DO UPDATE SET events = events + excluded.events, unknown = unknown + excluded.unknown
+
+-- name: forget
+INSERT OR IGNORE INTO forgotten VALUES (?)
+
+-- name: any_forgotten
+SELECT 1 FROM forgotten LIMIT 1
+
+-- name: forgotten
+SELECT id FROM forgotten WHERE id IN (SELECT value FROM json_each(?))
 
 -- name: counts
 SELECT reader, events, unknown FROM counts

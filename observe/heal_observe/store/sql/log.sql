@@ -37,6 +37,9 @@ SELECT * FROM ($rows) WHERE time_unix_nano >= $time
 -- name: older
 SELECT filename, count(*) FROM read_parquet($files, hive_partitioning = false) WHERE time_unix_nano < $time GROUP BY 1
 
+-- name: older_ids
+SELECT "event.id" FROM read_parquet($file, hive_partitioning = false) WHERE time_unix_nano < $time
+
 -- name: empty
 SELECT $nulls WHERE false
 
