@@ -5,7 +5,7 @@ import signal
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,17 +42,11 @@ def collect(
     found, changed = defaultdict[str, list[Source]](list), list[Source]()
     sources = [source for place in places for source in below(place, agents, stamps)]
     sources = [replace(source, local=True) for source in sources] if local else sources
-    errors = defaultdict[str, list[str]](list)
     for source in sources if places else (source for agent in agents for source in installed(home, agent)):
         found[source.agent.name].append(source)
-        try:
-            if source.stamp() != stamps.get((source.agent.name, source.path)):
-                changed.append(source)
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        except OSError as error:
-            errors[source.agent.name].append(f"{source.path}: {error.strerror}")
-    tallies = {name: Tally(found=len(logs), errors=errors[name]) for name, logs in found.items()}
+        if not _is_unchanged(source, stamps.get((source.agent.name, source.path))):
+            changed.append(source)
+    tallies = {name: Tally(found=len(logs)) for name, logs in found.items()}
     earlier = {health.name: health for health in read_health(home) if health.kind == "collector"}
     if changed:
         _carry_over_counts(store, earlier)
@@ -68,13 +62,25 @@ def collect(
     return tallies
 
 
+def _is_unchanged(source: Source, stamp: str | None) -> bool:
+    try:
+        return stamp is not None and source.stamp() == stamp
+    except OSError:  # Reading it tells why.
+        return False
+
+
 def _shares(changed: list[Source], kin: dict[str, list[Source]]) -> list[Share]:
     """A folder goes to one process, oldest file first, so that what a fork repeats is credited to the original."""
     folders = defaultdict[str, list[tuple[int, int, Source]]](list)
     for source in changed:
-        with suppress(FileNotFoundError):
+        try:
             status = os.stat(source.path)
-            folders[os.path.dirname(source.path)].append((status.st_mtime_ns, status.st_size, source))
+            file = status.st_mtime_ns, status.st_size, source
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:
+            file = 0, 0, source
+        folders[source.path.rpartition("/")[0]].append(file)
     sizes = {folder: sum(size for _, size, _ in files) for folder, files in folders.items()}
     count = max(1, min(sum(sizes.values()) // BYTES_FOR_A_WORKER, os.cpu_count() or 1, len(sizes), _MOST_WORKERS))
     loads, shares = [0] * count, [defaultdict[str, list[Source]](list) for _ in range(count)]

@@ -66,7 +66,7 @@ class Reader:
             for source in sources:
                 try:
                     self._read(source, _restored(catalog.state(agent, source.path) if source.path in known else None))
-                except FileNotFoundError:
+                except (FileNotFoundError, NotADirectoryError):
                     continue
                 except (OSError, sqlite3.Error, CollectError, NewerEvent) as error:
                     self._tally.errors.append(f"{source.path}: {getattr(error, 'strerror', None) or error}")

@@ -79,8 +79,8 @@ class Scribe:
         self._fixed = {**around.common, "gen_ai.provider.name": source.agent.provider, **seen}
         self._agent = source.agent.name
         self._fallback_time = fallback_time
-        self._entries = list[Entry]()
-        self._contexts = dict[int, Row]()
+        self._entries: list[Entry] = []
+        self._contexts: dict[int, Row] = {}
         self._share(seen)
 
     def take(self) -> tuple[list[Entry], dict[int, Row]]:

@@ -65,7 +65,7 @@ def installed(home: Path, agent: Agent) -> Iterator[Source]:
         for root in [spool(home, agent)] if hooked else agent.folders():
             for pattern in ["*.jsonl"] if hooked else given.paths:
                 for path in _matches(f"{glob.escape(str(root))}/{pattern}{'*' * (given.kind is Kind.LINES)}"):
-                    if names.match(_ROTATED.sub("", path.rpartition("/")[2])):
+                    if names.match(name := path.rpartition("/")[2]) or names.match(_ROTATED.sub("", name)):
                         yield Source(agent, given, path, local=True)
 
 

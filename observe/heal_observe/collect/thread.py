@@ -1,7 +1,6 @@
 """Where a session stands: all that is needed to go on where the last pass ended. It is stored as JSON."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from msgspec import Struct
 
@@ -30,8 +29,7 @@ class Reply(Struct, gc=False):
     ends_turn: bool | None = None
 
 
-@dataclass(slots=True)
-class Thread:
+class Thread(Struct, gc=False):
     session: str = ""
     child: str | None = None
     turn: int = 0
@@ -42,11 +40,11 @@ class Thread:
     """When the last thing happened, which is when the next model call starts."""
     timed: bool = False
     model: str | None = None
-    common: Row = field(default_factory=Row)
+    common: Row = {}
     """What goes on each event."""
     reply: Reply | None = None
-    parts: list[Row] = field(default_factory=list[Row])
-    calls: dict[str, OpenCall] = field(default_factory=dict[str, OpenCall])
+    parts: list[Row] = []
+    calls: dict[str, OpenCall] = {}
     """Those that await their results."""
-    notes: Row = field(default_factory=Row)
+    notes: Row = {}
     """The converter's own. Never content."""

@@ -1,12 +1,16 @@
 """Events, and the checkpoints of the sources they came from, on their way into the store together."""
 
 import json
+import tempfile
+import weakref
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from functools import cached_property
+from typing import IO, TYPE_CHECKING
 
 import orjson
 
-from heal_observe.store.catalog import Checkpoint
+from heal_observe.store.catalog import Checkpoint, StoreError
 from heal_observe.store.columns import REVISION, BadEvent, Row, parse_json
 
 if TYPE_CHECKING:
@@ -16,15 +20,31 @@ FULL_BYTES = 32 << 20
 
 
 class Lines:
-    """Lines of JSON, in pieces of one or more."""
+    """Lines of JSON, in a file that has no name, so that a kill leaves nothing behind."""
 
     def __init__(self) -> None:
-        self.pieces: list[bytes] = []
         self.size = 0
+        self.longest = 0
+        """No line is longer."""
+
+    @cached_property
+    def file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile(buffering=1 << 18)  # noqa: SIM115
+        weakref.finalize(self, _discard, file)
+        return file
 
     def add(self, lines: bytes) -> None:
-        self.pieces.append(lines)
+        try:
+            self.file.write(lines)
+        except OSError as error:  # The whole batch is spoilt, not only the source at hand.
+            raise StoreError(f"the temporary folder cannot be written: {error.strerror}") from error
         self.size += len(lines)
+        self.longest = max(self.longest, len(lines))
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):
+        file.close()
 
 
 class Batch:
@@ -61,11 +81,12 @@ class Batch:
         line, event_id, revision = line or encoded(row), row["event.id"], row.get(REVISION, 0)
         if event_id not in self._revisions or self._revises(event_id, revision):
             self._revisions[event_id] = revision
-            self.whole_rows.add(bytes(memoryview(line)))  # A copy, since orjson's buffer is far larger than its text.
+            self.whole_rows.add(line)
 
     def admit(self, entries: Iterable["Entry"]) -> list["Entry"]:
         """Those that the batch lacks. The caller owes it their lines."""
-        revisions, new = self._revisions, list["Entry"]()
+        revisions = self._revisions
+        new: list[Entry] = []
         for entry in entries:
             if entry.id not in revisions or self._revises(entry.id, entry.revision or 0):
                 revisions[entry.id] = entry.revision or 0

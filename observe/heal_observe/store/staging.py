@@ -1,8 +1,7 @@
-"""Hands a batch to DuckDB, in files that have no name, so that a kill leaves nothing behind."""
+"""Hands a batch to DuckDB."""
 
-import tempfile
 from collections.abc import Generator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import orjson
 
@@ -14,34 +13,32 @@ from heal_observe.store.statements import literal, sql
 @contextmanager
 def staged(batch: Batch) -> Generator[str]:
     """A query for the batch's rows. It lacks the columns that no entry can fill, which would take time to write."""
-    with ExitStack() as files:
-        parts = [_table(batch.whole_rows, COLUMNS, files)] if batch.whole_rows.size else []
-        parts += [_entries(batch, files)] if batch.entries.size else []
-        rows = sql("log.both", first=parts[0], second=parts[1]) if len(parts) > 1 else parts[0]
-        if batch.outdated:
-            rows = sql("log.current", rows=rows, outdated=literal(orjson.dumps(batch.outdated).decode()))
-        yield rows
+    contexts = Lines()  # Its file lasts as long as it does.
+    parts = [_table(batch.whole_rows, COLUMNS)] if batch.whole_rows.size else []
+    parts += [_entries(batch, contexts)] if batch.entries.size else []
+    rows = sql("log.both", first=parts[0], second=parts[1]) if len(parts) > 1 else parts[0]
+    if batch.outdated:
+        rows = sql("log.current", rows=rows, outdated=literal(orjson.dumps(batch.outdated).decode()))
+    yield rows
 
 
-def _entries(batch: Batch, files: ExitStack) -> str:
+def _entries(batch: Batch, contexts: Lines) -> str:
     from heal_observe.store.entries import FIELDS
 
-    contexts, key = Lines(), {"context": "BIGINT"}
+    key = {"context": "BIGINT"}
     for number, context in batch.contexts.items():
         contexts.add(encoded(context | {"context": number}))
     shared = {name: COLUMNS[name] for name in sorted((set[str]().union(*batch.contexts.values())) & set(COLUMNS))}
     return sql(
         "log.entries",
         names=", ".join([*(f'"{field}" AS "{name}"' for field, name in FIELDS.items()), *map('"{}"'.format, shared)]),
-        entries=_table(batch.entries, {field: COLUMNS[name] for field, name in FIELDS.items()} | key, files),
-        contexts=_table(contexts, shared | key, files),
+        entries=_table(batch.entries, {field: COLUMNS[name] for field, name in FIELDS.items()} | key),
+        contexts=_table(contexts, shared | key),
     )
 
 
-def _table(lines: Lines, types: Mapping[str, str], files: ExitStack) -> str:
-    file = files.enter_context(tempfile.TemporaryFile(buffering=1 << 18))  # noqa: SIM115
-    file.writelines(lines.pieces)
-    file.seek(0)
+def _table(lines: Lines, types: Mapping[str, str]) -> str:
+    lines.file.seek(0)
     columns = "{" + ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in types.items()) + "}"
-    longest = max(1 << 20, max(map(len, lines.pieces))) + 1
-    return sql("log.staged", path=literal(f"/dev/fd/{file.fileno()}"), columns=columns, longest=longest)
+    longest = max(1 << 20, lines.longest) + 1
+    return sql("log.staged", path=literal(f"/dev/fd/{lines.file.fileno()}"), columns=columns, longest=longest)

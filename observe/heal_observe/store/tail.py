@@ -10,7 +10,7 @@ from typing import BinaryIO
 import orjson
 
 LONGEST_LINE = 64 << 20
-_CHUNK = 1 << 16
+_CHUNK = 1 << 18
 _WITNESS = 1024
 
 
@@ -30,7 +30,7 @@ class Tail:
         return self.witness == self._witness(file)
 
     def chunks(self, file: BinaryIO) -> Iterator[list[bytes]]:
-        """Lines, some tens of kilobytes at a time. An overlong line comes as `?`, which is not JSON."""
+        """Lines, a quarter of a megabyte at a time. An overlong line comes as `?`, which is not JSON."""
         file.seek(self.offset)
         while chunk := file.read(_CHUNK):
             lines = io.BytesIO(chunk).readlines()  # Several times as fast as `split`.
