@@ -17,8 +17,8 @@ TOTALS = """SELECT "gen_ai.agent.type", SUM("gen_ai.usage.total_tokens") AS n FR
 KILLED = """
 import itertools, os, signal, sys
 from heal.cli.main import main
-from heal_observe.store import Store, batch, segments
-batch.FULL_BYTES = 1
+from heal_observe.store import Store, batch, segments, tail
+batch.FULL_BYTES, tail._CHUNK = 1, 1 << 16
 owner, name = {"before": (segments.Segments, "admit"), "after": (Store, "commit")}[sys.argv.pop()]
 work, calls = getattr(owner, name), itertools.count()
 setattr(owner, name, lambda *a, **k: (work(*a, **k), next(calls) and os.kill(os.getpid(), signal.SIGKILL))[0])
