@@ -12,7 +12,7 @@ from typing import TextIO
 from heal.ci.outcome import Kind, Outcome
 from heal.ci.wording import phrase
 from heal.errors import HealError
-from heal.report.summary import printable
+from heal_observe.controls import printable
 
 MOST_OF_A_LEVEL = 10
 """GitHub drops a step's further errors and warnings."""

@@ -10,7 +10,7 @@ from heal.ci.outcome import Outcome
 from heal.ci.pipeline import Pipeline
 from heal.evidence.diagnostic import count, shorten
 from heal.report.fences import fence_for, inline_code
-from heal.report.summary import printable
+from heal_observe.controls import printable
 
 LONGEST_BODY = 60_000
 """In bytes. GitHub takes 65,536 characters in a comment or a request, and 1 MiB in a summary. GitLab takes more."""

@@ -70,10 +70,10 @@ def _load(name: str, wanted: str | None) -> "Trajectory":
     from heal.loop.home import heal_home
     from heal_observe.collect.declarations import CollectError
     from heal_observe.configuration import ConfigurationError
+    from heal_observe.controls import plain
     from heal_observe.store import Store, StoreError
     from heal_observe.trajectory.files import load_file
     from heal_observe.trajectory.runs import load_run
-    from heal_observe.trajectory.secrecy import plain
     from heal_observe.trajectory.stored import load_session
     from heal_observe.trajectory.turns import TrajectoryError
 
@@ -104,7 +104,7 @@ def _events_of_run(name: str, home: Path) -> Path | None:
 
 
 def _note(text: str) -> None:
-    from heal_observe.trajectory.secrecy import plain
+    from heal_observe.controls import plain
 
     click.echo(f"heal: {plain(text)}", err=True)
 

@@ -62,9 +62,9 @@ def _home_of(subject: str | None) -> Generator[tuple[Path, str | None]]:
     if subject is None or not os.path.exists(place := os.path.expanduser(subject)):  # noqa: PTH110, PTH111
         yield heal_home(), subject
         return
+    from heal_observe.controls import plain
     from heal_observe.store import Store
     from heal_observe.trajectory.files import store_file
-    from heal_observe.trajectory.secrecy import plain
     from heal_observe.trajectory.turns import TrajectoryError
 
     with tempfile.TemporaryDirectory(prefix="heal-") as folder:

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 def blame(invocation: Invocation, file: Path) -> None:
     """Show the lines of FILE that heal wrote, and the runs that wrote them."""
     from heal.report.blame import blame
-    from heal.report.summary import printable
     from heal.workspace.project import find_root
+    from heal_observe.controls import printable
 
     root = find_root(file.parent)
     path = file.relative_to(root).as_posix()

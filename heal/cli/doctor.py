@@ -14,7 +14,7 @@ from heal.loop.settings import Settings
 def doctor(**options: Any) -> int:
     """Check the sandbox, interpreter, pyright and model. A hosted model is asked for a few tokens."""
     from heal.loop.checkup import check_up
-    from heal.report.summary import printable
+    from heal_observe.controls import printable
 
     well = True
     for check in check_up(Settings(**options)):

@@ -18,7 +18,7 @@ from heal_observe.configuration import Configuration, ConfigurationError
 def export(invocation: Invocation, final: bool, wait: float) -> int:
     """Send the sinks what they still lack, and wait for them. Exits with 1 if one of them failed."""
     from heal.loop.home import heal_home
-    from heal.report.summary import printable
+    from heal_observe.controls import printable
     from heal_observe.sinks import delivery
     from heal_observe.store import StoreError
 

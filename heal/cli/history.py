@@ -27,15 +27,17 @@ _run_argument = click.argument("name", required=False, metavar="[RUN]")
 def runs(invocation: Invocation, limit: int) -> None:
     """List runs, the newest first."""
     from heal.loop.runs import RunFolder
-    from heal.report.summary import printable
+    from heal_observe.controls import printable
 
-    found = [(folder, result) for folder in RunFolder.all()[:limit] if (result := folder.load_if_readable())]
+    folders = RunFolder.all()[:limit]
     if invocation.json:
-        click.echo(json.dumps({"runs": [answer(result, folder) | {"root": result.root} for folder, result in found]}))
+        loaded = ((folder, result) for folder in folders if (result := folder.load_if_readable()))
+        click.echo(json.dumps({"runs": [answer(result, folder) | {"root": result.root} for folder, result in loaded]}))
         return
-    for folder, result in found:
-        reason = " ".join(result.reason.split())[:70] or "Under way, or killed."
-        click.echo(printable(f"{folder.id}  {result.status:<10}  {Path(result.root or '').name:<16}  {reason}"))
+    found = [(folder, run) for folder in folders if (run := folder.glance())]
+    for folder, run in found:
+        reason = " ".join(run.reason.split())[:70] or "Under way, or killed."
+        click.echo(printable(f"{folder.id}  {run.status:<10}  {Path(run.root).name:<16}  {reason}"))
     if not found:
         click.echo("No runs yet. Start one with `heal run`.")
 
@@ -129,9 +131,7 @@ def _find(name: str | None, with_patch: bool = False) -> "RunFolder":
     if name:
         return RunFolder.find(name)
     for folder in (folder for folder in RunFolder.all() if not with_patch or folder.patch.exists()):
-        result = folder.load_if_readable()
-        # A run that was killed early knows only the folder that it was started in.
-        if result and Path.cwd().is_relative_to(result.root or result.settings["repo"]):
+        if (run := folder.glance()) and Path.cwd().is_relative_to(run.root):
             return folder
     raise HealError(f"this project has no run{' with a verified patch' * with_patch}: name one from `heal runs`")
 

@@ -17,8 +17,8 @@ def learn(name: str, fact: str | None) -> None:
     """Remember the fix that you made after RUN degraded, and add FACT to MEMORY.md."""
     from heal.loop import lesson
     from heal.loop.runs import RunFolder
-    from heal.report.summary import printable
     from heal.workspace.bench import OutOfTime
+    from heal_observe.controls import printable
     from heal_sandbox.isolation import SandboxError
 
     folder = RunFolder.find(name)
@@ -39,8 +39,8 @@ def memory(repo: Path) -> None:
     """Show what heal remembers of this repository, and where."""
     from heal.agent.memory import Memory
     from heal.loop.home import heal_home
-    from heal.report.summary import printable
     from heal.workspace.project import find_root
+    from heal_observe.controls import printable
 
     remembered = Memory.of(find_root(repo.resolve()), heal_home())
     fixes = [f"{fix.run_id}  {fix.problem.summary}" for fix in remembered.fixes()]

@@ -39,8 +39,8 @@ def submit(
 ) -> int:
     """Ask your team's heal service for a repair. The token is read from HEAL_API_TOKEN."""
     from heal.loop.result import Status
-    from heal.report.summary import printable
     from heal.service.client import Client
+    from heal_observe.controls import printable
 
     if invocation.pytest_args:
         raise HealError("submit takes no pytest arguments: set pytest-args in the repository's [tool.heal]")

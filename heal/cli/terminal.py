@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from heal.loop.result import Result
-from heal.report.summary import figures, printable
+from heal.report.summary import figures
+from heal_observe.controls import printable
 
 _COLOURS = ("green", "yellow", "red")
 MOST_FINDINGS = 10

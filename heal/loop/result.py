@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict
 
 from heal.agent.models.chat import Usage
 from heal.evidence.diagnostic import Diagnostic
+from heal.loop.runs import FORMAT_VERSION
 from heal.verdict.allowed_edits import Edit
 from heal.verdict.reach import Reach
 
-FORMAT_VERSION = 1
 MOST_STORED_DIAGNOSTICS = 50
 
 

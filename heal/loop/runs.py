@@ -10,13 +10,29 @@ import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
-
-from pydantic import ValidationError
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from heal.errors import HealError
 from heal.loop.home import heal_home
-from heal.loop.result import FORMAT_VERSION, Result
+
+if TYPE_CHECKING:
+    from heal.loop.result import Result
+
+FORMAT_VERSION = 1
+_View = TypeVar("_View")
+
+
+class Glance(NamedTuple):
+    """Enough to list a run or to find it, in a third of the time that importing `Result` takes."""
+
+    status: str
+    reason: str
+    root: str
+    """A run that was killed early knows only the folder that it was started in."""
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> Self:
+        return cls(str(stored["status"]), str(stored["reason"]), str(stored["root"] or stored["settings"]["repo"]))
 
 
 @dataclass(frozen=True)
@@ -84,25 +100,35 @@ class RunFolder:
         for path in (self.report, self.html, *(() if but_the_patch else (self.patch, self.provenance))):
             path.unlink(missing_ok=True)
 
-    def load(self) -> Result:
-        try:
-            stored = json.loads((self.path / "run.json").read_bytes())
-            if stored["format_version"] > FORMAT_VERSION:
-                raise HealError(f"run {self.id} was stored by a newer heal: upgrade to read it")
-            return Result.model_validate(stored)
-        except (ValueError, KeyError, TypeError, ValidationError):
-            raise HealError(f"{self.path / 'run.json'} is damaged") from None
+    def load(self) -> "Result":
+        from heal.loop.result import Result
 
-    def load_if_readable(self) -> Result | None:
+        return self._read(Result.model_validate)
+
+    def load_if_readable(self) -> "Result | None":
         """One damaged run must not hide the others."""
         with contextlib.suppress(HealError, OSError):
             return self.load()
         return None
 
-    def save(self, result: Result) -> None:
+    def glance(self) -> Glance | None:
+        with contextlib.suppress(HealError, OSError):
+            return self._read(Glance.of)
+        return None
+
+    def _read(self, view: Callable[[dict[str, Any]], _View]) -> _View:
+        try:
+            stored = json.loads((self.path / "run.json").read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise HealError(f"run {self.id} was stored by a newer heal: upgrade to read it")
+            return view(stored)
+        except (ValueError, KeyError, TypeError):
+            raise HealError(f"{self.path / 'run.json'} is damaged") from None
+
+    def save(self, result: "Result") -> None:
         write_private(*self.record(result))
 
-    def record(self, result: Result) -> tuple[Path, bytes]:
+    def record(self, result: "Result") -> tuple[Path, bytes]:
         return self.path / "run.json", json.dumps(result.model_dump(mode="json"), indent=1).encode()
 
     @contextlib.contextmanager

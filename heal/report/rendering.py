@@ -11,7 +11,8 @@ from platformdirs import user_cache_path
 from heal.evidence.diagnostic import count, shorten
 from heal.loop.result import Result
 from heal.report.advice import advice_for
-from heal.report.summary import figures, printable
+from heal.report.summary import figures
+from heal_observe.controls import printable
 
 
 class _Cache(FileSystemBytecodeCache):

@@ -1,7 +1,5 @@
 """The line of figures that closes a run, in the terminal and in reports."""
 
-import re
-
 from heal.evidence.diagnostic import count
 from heal.loop.result import MOST_STORED_DIAGNOSTICS, Result
 
@@ -21,8 +19,3 @@ def figures(result: Result) -> str:
         parts.append(f"{usage.input_tokens + usage.output_tokens:,} tokens")
         parts.append("price unknown" if usage.dollars is None else f"${usage.dollars:.4f}")
     return ", ".join(parts)
-
-
-def printable(text: str) -> str:
-    """Without the control characters by which a test's or a model's text could steer a terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]", "\ufffd", text)

@@ -14,8 +14,8 @@ from pydantic import TypeAdapter
 
 from heal.ci.forge import REQUEST_SECONDS, Busy
 from heal.errors import HealError
-from heal.report.summary import printable
 from heal.service.messages import Answer, Progress
+from heal_observe.controls import printable
 
 _PAUSES = (0.5, 2)
 """Between tries to send. The idempotency key makes them safe."""

@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from heal.errors import HealError
-from heal.report.summary import printable
 from heal.service.channels.grammar import Order, is_branch
 from heal.service.channels.receipts import Outcome, Receipt, Tally
 from heal.service.channels.replies import reply
 from heal.service.channels.wording import refusal
 from heal.service.configuration import Configuration
 from heal.service.messages import Answer, Channel, Desk, Intent, Message, Thread, Unavailable
+from heal_observe.controls import printable
 
 DESK_SECONDS = 2.5
 """Slack and Feishu wait for three."""

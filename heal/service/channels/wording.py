@@ -7,8 +7,8 @@ from collections.abc import Callable
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from heal.evidence.diagnostic import shorten
-from heal.report.summary import printable
 from heal.service.messages import Answer, Thread
+from heal_observe.controls import printable
 
 _TEMPLATES = Environment(
     loader=PackageLoader("heal.service.channels"), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from heal_observe.controls import plain
 from heal_observe.trajectory.cutting import head_and_tail, shorten
 from heal_observe.trajectory.deeds import Act, deed_of
 from heal_observe.trajectory.phrases import phrase
-from heal_observe.trajectory.secrecy import plain
 from heal_observe.trajectory.tokens import LONGEST_TOKEN, count_tokens
 from heal_observe.trajectory.turns import Call, Role, Trajectory, Turn, as_text
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from heal_observe.trajectory.secrecy import plain
+from heal_observe.controls import plain
 from heal_observe.trajectory.turns import Call
 
 _END = 3000

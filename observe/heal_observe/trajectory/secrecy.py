@@ -1,4 +1,4 @@
-"""Masks a trajectory as it is loaded, before any cut can split a secret, and disarms its control characters."""
+"""Masks a trajectory as it is loaded, before any cut can split a secret."""
 
 import re
 from dataclasses import replace
@@ -10,9 +10,7 @@ from heal_observe.configuration import Configuration
 from heal_observe.policy import Policy
 from heal_observe.store.columns import parse_json
 
-_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)")
 _SEQUENCE_IN_JSON = re.compile(rb"\\(?:(\\)|u001[bB]\[[0-9;?]*[A-Za-z])")  # An escaped backslash is passed over.
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class Veil:
@@ -33,10 +31,3 @@ class Veil:
 
     def text(self, text: str | None) -> str:
         return self.sieve.mask(text) if text else ""
-
-
-def plain(text: str) -> str:
-    """Without colours, and with a mark for any other control character but the tab and the line feed."""
-    if not _CONTROL.search(text):
-        return text
-    return _CONTROL.sub("\ufffd", _SEQUENCE.sub("", text).replace("\r", "\n"))

@@ -44,7 +44,7 @@ def find_waste(moves: Sequence[Move], turns: Sequence[Turn], spending: Spending)
     threads = defaultdict[str, list[Move]](list)
     for move in moves:
         threads[move.thread].append(move)
-    suspicions = list(_untested_edits(moves))
+    suspicions = list(_untested_edits([move for move in moves if not _is_refused(move, turns)]))
     for thread in threads.values():
         suspicions += (*_ignored_failures(thread), *_context_growth(thread, spending))
         for request in _requests(thread):
@@ -60,6 +60,11 @@ def find_waste(moves: Sequence[Move], turns: Sequence[Turn], spending: Spending)
             steps[move.step] += lost
         found.append(Waste(kind, reason, dict(steps)))
     return sorted(found, key=lambda waste: -waste.tokens)
+
+
+def _is_refused(move: Move, turns: Sequence[Turn]) -> bool:
+    """heal takes some edits back on sight, before any test."""
+    return move.act is Act.EDIT and turns[move.last].outcome == "rolled back"
 
 
 def _requests(thread: Sequence[Move]) -> Iterator[Sequence[Move]]:

@@ -67,6 +67,8 @@ class WasteIndex:
 
     def refresh(self, most: int | None = None) -> int:
         """Analyses the pending sessions, or the `most` last active of them. Returns how many."""
+        for older in set(self._path.parent.glob(f"{self._path.name.partition('-')[0]}-*.sqlite")) - {self._path}:
+            older.unlink(missing_ok=True)
         stamps, known = self._stamps(), self._known()
         if gone := known.keys() - {stamp.session for stamp in stamps}:
             with self._cache() as db:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from heal_observe.controls import plain
 from heal_observe.trajectory.dag import TITLE_WORDS
 from heal_observe.trajectory.deeds import CHECKS, Act, Deed
 from heal_observe.trajectory.moves import Draft
 from heal_observe.trajectory.paths import file_name
 from heal_observe.trajectory.phrases import phrase
-from heal_observe.trajectory.secrecy import plain
 from heal_observe.trajectory.turns import Turn
 
 _MOST_LISTED = 12

@@ -127,3 +127,10 @@ def test_a_token_that_two_findings_could_claim_counts_once():
 )
 def test_ordinary_work_is_no_waste(parts):
     assert waste(*parts, say()) == []
+
+
+def test_an_edit_that_heal_refused_on_sight_is_not_untested():
+    refused = edit()
+    assert [kind for kind, *_ in waste(refused)] == ["untested_edit"]
+    refused[-1].outcome = "rolled back"
+    assert waste(refused) == []
