@@ -17,7 +17,8 @@ SECONDARY_LIMIT_SECONDS = 60
 
 
 @contextlib.contextmanager
-def _explained() -> Generator[None]:
+def explained() -> Generator[None]:
+    """Turns githubkit's errors into Busy, where a later try may work, or else a HealError."""
     try:
         yield
     except RateLimitExceeded as error:
@@ -45,7 +46,7 @@ class GitHubForge:
         self._rest, self._pipeline = self._client.rest, pipeline
         self._owner, _, self._name = pipeline.repository.partition("/")
 
-    @_explained()
+    @explained()
     def request_under_test(self) -> Request | None:
         pipeline = self._pipeline
         if pipeline.request:
@@ -55,13 +56,13 @@ class GitHubForge:
         pulls = self._pages(self._rest.pulls.list, state="open", head=head) if pipeline.branch else ()
         return next((_request(pull) for pull in pulls if (_source(pull) or "").lower() == source.lower()), None)
 
-    @_explained()
+    @explained()
     def requests_into(self, branch: str) -> list[Request]:
         pulls = self._pages(self._rest.pulls.list, state="all", base=branch, sort="created", direction="desc")
         newest = itertools.islice(pulls, MOST_REQUESTS_SEARCHED)
         return [_request(pull) for pull in newest if _source(pull) == self._pipeline.repository]
 
-    @_explained()
+    @explained()
     def open_draft(self, source: str, target: str, title: str, body: str) -> Request:
         def create(title: str, draft: bool) -> Request:
             pulls, repository = self._rest.pulls, (self._owner, self._name)
@@ -76,17 +77,17 @@ class GitHubForge:
                 raise
         return create(f"Draft: {title}", draft=False)  # Some plans have no drafts.
 
-    @_explained()
+    @explained()
     def close(self, request: Request) -> None:
         self._rest.pulls.update(self._owner, self._name, request.number, state="closed")
 
-    @_explained()
+    @explained()
     def own_comment(self, request: Request, start: str) -> Comment | None:
         comments = self._pages(self._rest.issues.list_comments, issue_number=request.number)
         marked = (each for each in comments if each["user"] and (each.get("body") or "").startswith(start))
         return next((Comment(each["id"], each["body"]) for each in marked if self._is_me(each["user"])), None)
 
-    @_explained()
+    @explained()
     def write_comment(self, request: Request, old: Comment | None, body: str) -> str:
         if old:
             return self._rest.issues.update_comment(self._owner, self._name, old.id, body=body).json()["html_url"]

@@ -22,7 +22,7 @@ def describe(template: str, outcome: Outcome, pipeline: Pipeline, **values: obje
     found = _templates().get_template(f"{template}.md.j2")
     text = ""
     for share in _SHARES:
-        quoting = {"code": functools.partial(_code, share), "block": functools.partial(_block, share)}
+        quoting = {"code": functools.partial(_code, share), "block": functools.partial(block, share=share)}
         text = found.render(outcome=outcome, pipeline=pipeline, **quoting, **values).strip() + "\n"
         if len(text.encode()) <= LONGEST_BODY:
             break
@@ -48,7 +48,7 @@ def _code(share: float, text: str) -> str:
     return inline_code(text)
 
 
-def _block(share: float, text: str, limit: int, language: str = "text") -> str:
+def block(text: str, limit: int, language: str = "text", share: float = 1) -> str:
     """Markdown takes the indentation off again. With it no line starts with a slash, as GitLab's commands do."""
     text = printable(shorten(text, int(limit * share))).rstrip("\n")
     fence = fence_for(text)

@@ -15,7 +15,7 @@ from heal.service.messages import Answer, Thread
 
 _LONGEST_BODY = 14_000
 """In bytes as sent. With the heading and the link there may be 15,000."""
-_RATE_LIMITS = ("qpslimit", "too.fast", "toofast", "throttling")
+_RATE_LIMITS = ("qpslimit", "too.fast", "toofast", "too.many.group", "too.many.people", "throttling")
 
 
 def reply(configuration: Configuration, thread: Thread, reply_to: Mapping[str, str], answer: Answer) -> None:

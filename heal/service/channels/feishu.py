@@ -19,7 +19,8 @@ from heal.service.messages import Answer, Thread
 _LONGEST_BODY = 25_000
 """In bytes as sent. The whole request may have 30 KB."""
 _RATE_LIMITS = (99991400, 230020, 11232)
-_NO_THREADS_HERE = 230071
+_NO_THREADS_HERE = (230071, 230072)
+"""The group has none, or the message is a bundle of others."""
 
 
 class _NoThreads(HealError):
@@ -68,4 +69,4 @@ def _call(settings: FeishuSettings, method: str, path: str, body: object = None,
     complaint = f"Feishu answered {code}: {str(said.get('msg'))[:200]}"
     if raw.status_code == 429 or raw.status_code >= 500 or code in _RATE_LIMITS:
         raise Busy(complaint, seconds_in(raw.headers, "x-ogw-ratelimit-reset"))
-    raise (_NoThreads if code == _NO_THREADS_HERE else HealError)(complaint)
+    raise (_NoThreads if code in _NO_THREADS_HERE else HealError)(complaint)

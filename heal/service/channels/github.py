@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from heal.ci.forge import Request
-from heal.ci.github import GitHubForge, _explained  # pyright: ignore[reportPrivateUsage]
+from heal.ci.github import GitHubForge, explained
 from heal.ci.pipeline import Pipeline, Platform
-from heal.ci.wording import _block  # pyright: ignore[reportPrivateUsage]
+from heal.ci.wording import block
 from heal.service.channels.github_access import github_token
 from heal.service.channels.wording import fingerprint, heading, link, render
 from heal.service.configuration import Configuration
@@ -22,7 +22,7 @@ class _Commenter(GitHubForge):
         if not self.own_comment(topic, marker):
             self.write_comment(topic, None, body)
 
-    @_explained()
+    @explained()
     def on_commit(self, commit: str, marker: str, body: str) -> None:
         comments = self._pages(self._rest.repos.list_comments_for_commit, commit_sha=commit)
         if not any(each["user"] and each["body"].startswith(marker) and self._is_me(each["user"]) for each in comments):
@@ -32,7 +32,7 @@ class _Commenter(GitHubForge):
 def reply(configuration: Configuration, thread: Thread, reply_to: Mapping[str, str], answer: Answer) -> None:
     repository, marker = reply_to["repository"], f"{MARKER} answer {fingerprint(thread, answer)} -->"
     texts = (answer.summary, _LONGEST_SUMMARY, "text"), (answer.report, _LONGEST_REPORT, "markdown")
-    blocks = [_block(1, text.replace("\r\n", "\n"), most, language) for text, most, language in texts if text]
+    blocks = [block(text.replace("\r\n", "\n"), most, language) for text, most, language in texts if text]
     body = render("comment.md", marker=marker, heading=heading(answer), link=link(answer), blocks=blocks)
     token = github_token(configuration, thread.tenant, repository)
     commenter = _Commenter(Pipeline(Platform.GITHUB, api=configuration.github.api, repository=repository, token=token))

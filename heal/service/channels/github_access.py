@@ -3,7 +3,7 @@
 from githubkit import AppAuthStrategy, GitHub
 
 from heal.ci.forge import REQUEST_SECONDS
-from heal.ci.github import _explained  # pyright: ignore[reportPrivateUsage]
+from heal.ci.github import explained
 from heal.errors import HealError
 from heal.service.configuration import Configuration
 
@@ -25,7 +25,7 @@ def github_token(configuration: Configuration, tenant: str, repository: str) -> 
         raise HealError("a GitHub App needs PyJWT: install githubkit[auth-app]") from None
     except Exception:  # githubkit would report it as a failure of the network, which is worth a retry.
         raise HealError(f"{github.private_key_env.root} must hold the App's private key, as PEM") from None
-    with _explained():
+    with explained():
         scope = [repository.partition("/")[2]]
         made = client.rest.apps.create_installation_access_token(own.github.installation, repositories=scope)
         return made.json()["token"]

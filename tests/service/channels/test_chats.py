@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+
+from heal.ci.forge import Busy
 from heal.service.messages import Answer
 from support.deliveries import Delivery, eventually
 from support.dingtalk_host import Frame
@@ -66,9 +69,10 @@ def test_feishu_hears_direct_messages_but_no_bot(serve):
     assert service.hear(direct).text == "fix it"
 
 
-def test_a_feishu_group_without_threads_gets_a_plain_reply(serve):
+@pytest.mark.parametrize("code", [230071, 230072])
+def test_where_feishu_has_no_threads_it_gets_a_plain_reply(serve, code):
     service = serve("feishu")
-    service.host.faults.append((400, {"code": 230071}, {}))
+    service.host.faults.append((400, {"code": code}, {}))
     service.answer(service.hear(service.host.mention("fix it")), ANSWER)
     assert "reply_in_thread" not in service.host.replies[0].body
 
@@ -77,6 +81,15 @@ def test_dingtalk_answers_a_direct_message_to_its_sender(serve):
     service = serve("dingtalk")
     service.answer(service.hear(service.host.mention("fix it", conversationType="1", isInAtList=False)), ANSWER)
     assert service.host.replies[0].body["userIds"] == ["member"]
+
+
+def test_each_of_dingtalks_limits_on_robots_may_pass(serve):
+    service = serve("dingtalk")
+    message = service.hear(service.host.mention("fix it"))
+    for code in ("send.too.fast", "send.byToken.tooFast", "too.many.group", "too.many.people"):
+        service.host.faults.append((400, {"code": code}, {}))
+        with pytest.raises(Busy):
+            service.answer(message, ANSWER)
 
 
 def test_a_dingtalk_conversation_has_a_thread_for_each_repository(serve):
