@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: demo test lint faults lock
+.PHONY: demo test lint faults crowd lock
 
 # Heals a copy of the example: with your model if a provider's key is set, else with the embedded one.
 demo: .venv/installed
@@ -20,6 +20,9 @@ lint: .venv/installed
 
 faults: .venv/installed
 	FAULTS=200 $(BIN)/pytest --numprocesses auto tests/loop/test_faults.py
+
+crowd: .venv/installed
+	THREADS=50 $(BIN)/pytest --capture=no tests/service/workers/test_failures.py -k many_threads
 
 lock: .venv/installed
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \

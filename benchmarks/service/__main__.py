@@ -1,4 +1,4 @@
-"""Times a real `heal serve`, with its own Temporal server, from Slack's side. Run it with PYTHONPATH=tests."""
+"""Times a real `heal serve`, with its own Temporal server, from Slack's side."""
 
 import os
 import sys

@@ -1,5 +1,6 @@
 """The team service's commands: serve and worker, and submit from its own file."""
 
+import re
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -57,8 +58,10 @@ def _serving() -> ModuleType:
 def _configuration(
     path: Path | None, address: str | None, port: int | None, host: str | None = None
 ) -> "Configuration":
-    from heal.service.configuration import load_configuration
+    from heal.service.configuration import HOST_AND_PORT, load_configuration
 
+    if address and not re.fullmatch(HOST_AND_PORT, address):
+        raise HealError("--temporal must be HOST:PORT, with no http:// before it")
     found = load_configuration(path)
     temporal = found.temporal.model_copy(update={"address": address or found.temporal.address})
     settings = found.worker.model_copy(update={"port": found.worker.port if port is None else port})

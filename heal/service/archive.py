@@ -1,7 +1,9 @@
 """Where snapshots and reports are kept: a folder, or an S3-compatible store."""
 
 import contextlib
+import re
 from collections.abc import Generator
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,9 @@ from heal.loop.home import heal_home
 from heal.service.configuration import SnapshotSettings
 from heal.service.messages import Thread
 from heal.service.workflows.records import name_of
+
+SNAPSHOT, REPORT = "snapshot.json.gz", "report.md"
+_OWN_KEY = re.compile(rf"[\w-]+/[0-9a-f]{{20}}/\d+/({SNAPSHOT}|{REPORT})")
 
 
 class ArchiveFailed(HealError):
@@ -26,6 +31,7 @@ def key_of(thread: Thread, turn: int, name: str) -> str:
 class Archive:
     def __init__(self, settings: SnapshotSettings) -> None:
         self._location = settings.location or str(heal_home() / "service" / "archive")
+        self._kept = timedelta(days=settings.keep_days)
         with self._explained():
             self._store = _bucket(self._location, settings) if "://" in self._location else _folder(self._location)
 
@@ -41,6 +47,16 @@ class Archive:
     async def report(self, key: str | None) -> str:
         return ((key and await self.get(key)) or b"").decode(errors="replace")
 
+    async def expire(self) -> None:
+        """Whatever else shares the folder or the bucket stays. Another worker may be doing the same."""
+        oldest = datetime.now(UTC) - self._kept
+        with self._explained():
+            async for entries in self._store.list():  # pyright: ignore[reportUnknownMemberType]
+                for entry in entries:
+                    if entry["last_modified"] < oldest and _OWN_KEY.fullmatch(entry["path"]):
+                        with contextlib.suppress(FileNotFoundError):
+                            await self._store.delete_async(entry["path"])
+
     @contextlib.contextmanager
     def _explained(self) -> Generator[None]:
         try:
@@ -53,7 +69,7 @@ class Archive:
 def _folder(location: str) -> LocalStore:
     folder = Path(location).expanduser()
     folder.mkdir(0o700, parents=True, exist_ok=True)
-    return LocalStore(folder)
+    return LocalStore(folder, automatic_cleanup=True)
 
 
 def _bucket(location: str, settings: SnapshotSettings) -> S3Store:

@@ -1,8 +1,11 @@
 """service.toml, which the gateway and every worker read. It names the variables that hold secrets, and holds none."""
 
+import itertools
+import os
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Self, cast
 
 from pydantic import Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
@@ -13,6 +16,9 @@ from heal.service.tenants import Tenant
 from heal.service.values import Address, Login, Variable, Word, like
 from heal.service.worker_settings import WorkerSettings
 from heal_observe.configuration import user_file
+from heal_observe.masking import secret_values
+
+HOST_AND_PORT = r"[^\s/@]+:\d{1,5}"
 
 
 class GatewaySettings(Table):
@@ -26,7 +32,7 @@ class GatewaySettings(Table):
 
 
 class TemporalSettings(Table):
-    address: Annotated[str, like(r"[^\s/@]+:\d{1,5}", "host:port")] | None = None
+    address: Annotated[str, like(HOST_AND_PORT, "host:port")] | None = None
     """None has `heal serve` start a server of its own."""
     namespace: Word = "default"
     tls: bool = False
@@ -40,6 +46,7 @@ class SnapshotSettings(Table):
     region: Word | None = None
     access_key_env: Variable | None = None
     secret_key_env: Variable | None = None
+    keep_days: float = Field(default=30, gt=0, le=36_500)
 
 
 class GitHubSettings(Table):
@@ -112,6 +119,21 @@ class Configuration(Table):
             if tenant.github.installation and not (self.github.app_id and self.github.private_key_env):
                 raise ValueError(f"tenants.{name}.github.installation needs github.app-id and github.private-key-env")
         return self
+
+    def secrets(self) -> list[str]:
+        """Those in this process's variables: by their names, or since the file uses them as such."""
+        named = (secret_values({"SECRET": os.environ.get(name)}) for name in _variables(self))
+        return [*secret_values(os.environ), *itertools.chain.from_iterable(named)]
+
+
+def _variables(value: object, key: str = "") -> Iterator[str]:
+    if isinstance(value, Variable):
+        yield value.root
+    elif isinstance(value, Table | dict):
+        for name, inner in dict(cast("dict[str, object]", value)).items():
+            # A provider's variables may also be harmless, as a region is.
+            if key != "model_env" or secret_values({name: "any value at all"}):
+                yield from _variables(inner, name)
 
 
 def default_file() -> Path:

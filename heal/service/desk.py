@@ -1,7 +1,6 @@
 """The channels' way to the workflows."""
 
 import asyncio
-import os
 from dataclasses import replace
 from datetime import timedelta
 
@@ -14,7 +13,7 @@ from heal.service.messages import Message, Progress, Thread, Unavailable
 from heal.service.workflows.mailbox import Mailbox
 from heal.service.workflows.records import QUEUE, Arrival, workflow_id
 from heal.service.workflows.thread import ThreadWorkflow
-from heal_observe.masking import Masker, secret_values
+from heal_observe.masking import Masker
 
 PATIENCE = timedelta(seconds=2.5)
 """Slack and Feishu wait three seconds."""
@@ -23,7 +22,7 @@ PATIENCE = timedelta(seconds=2.5)
 class TemporalDesk:
     def __init__(self, client: Client, configuration: Configuration, archive: Archive) -> None:
         self._client, self._configuration, self._archive = client, configuration, archive
-        self._secrets = secret_values(os.environ)
+        self._secrets = configuration.secrets()
 
     async def accept(self, message: Message) -> None:
         thread, tenant = message.thread, self._configuration.tenants[message.thread.tenant]

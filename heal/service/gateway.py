@@ -41,7 +41,10 @@ async def open_gateway(configuration: Configuration, desk: Desk) -> AsyncGenerat
         try:
             await web.TCPSite(runner, host, port, backlog=1024).start()
         except OSError as error:
-            raise HealError(f"cannot listen on {host}:{port} ({error.strerror}): set gateway.host or port") from None
+            why = (error.strerror or "").rpartition(": ")[2]
+            raise HealError(
+                f"cannot listen on {host}:{port} ({why}): set gateway.host or port in service.toml"
+            ) from None
         gc.freeze()  # A search for garbage among the SDKs' classes would hold up an acknowledgement.
         yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
 

@@ -25,12 +25,16 @@ def serve(configuration: Configuration, with_worker: bool) -> None:
     async def start(parts: AsyncExitStack) -> None:
         archive = Archive(configuration.snapshots)
         client = await parts.enter_async_context(open_temporal(configuration.temporal))
+        # The gateway comes first, so that a service that cannot start has taken no turn.
+        desk = TemporalDesk(client, configuration, archive)
+        address = await parts.enter_async_context(open_gateway(configuration, desk))
         if with_worker:
             await _start_worker(parts, client, configuration, archive)
-        desk = TemporalDesk(client, configuration, archive)
-        log.info("The gateway is at %s", await parts.enter_async_context(open_gateway(configuration, desk)))
+        log.info("The gateway is at %s", address)
         if not configuration.tenants:
-            log.warning("No tenant is configured, so nobody can start a run.")
+            log.warning(
+                "No tenant is configured, so nobody can start a run. Add one to service.toml: see --service-file."
+            )
 
     _run(start, with_worker)
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import fcntl
+import os
 import shutil
 import socket
 import subprocess
@@ -12,11 +13,14 @@ from pathlib import Path
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
+from temporalio.converter import DataConverter
 from temporalio.service import RPCError
 
 from heal.errors import HealError
 from heal.loop.home import heal_home
+from heal.loop.runs import write_private
 from heal.service.configuration import TemporalSettings
+from heal.service.sealing import KEY_BYTES, Seal
 
 STARTING_SECONDS = 30
 # The server takes the shell's place, and is told to stop when heal's end of the pipe closes, also by kill -9.
@@ -29,18 +33,26 @@ def _state() -> Path:
 
 async def connect(settings: TemporalSettings) -> Client:
     """With no address, to the server that `heal serve` runs from this home. It waits for one that is starting."""
-    local = _state() / "address"
-    if not (settings.address or local.exists()):
+    own = (_state() / "address").read_text() if (_state() / "address").exists() else None
+    if not (address := settings.address or own):
         raise HealError("no Temporal server is known: set temporal.address, or start `heal serve` on this machine")
-    address, deadline = settings.address or local.read_text(), time.monotonic() + STARTING_SECONDS
+    seal = Seal((_state() / "key").read_bytes()) if address.replace("localhost:", "127.0.0.1:") == own else None
     key = settings.api_key_env.read() if settings.api_key_env else None
+    namespace, deadline = settings.namespace, time.monotonic() + STARTING_SECONDS
     while True:
         try:
-            client = await Client.connect(address, namespace=settings.namespace, api_key=key, tls=settings.tls or None)
-            await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=settings.namespace))
-        except (RuntimeError, RPCError) as error:
+            client = await Client.connect(
+                address,
+                namespace=namespace,
+                api_key=key,
+                tls=settings.tls or None,
+                data_converter=DataConverter(payload_codec=seal),
+            )
+            await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=namespace))
+        except (RuntimeError, ValueError, RPCError) as error:
             if time.monotonic() > deadline:
-                raise HealError(f"Temporal at {address} cannot be used: {str(error)[:300]}") from None
+                advice = "check that it runs, and the table [temporal]" if settings.address else "start `heal serve`"
+                raise HealError(f"Temporal at {address} cannot be used ({str(error)[:300]}): {advice}") from None
             await asyncio.sleep(0.1)
         else:
             return client
@@ -63,6 +75,8 @@ async def open_temporal(settings: TemporalSettings) -> AsyncGenerator[Client]:
             fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise HealError(f"another `heal serve` is using {folder}: stop it, or set HEAL_HOME") from None
+        if not (folder / "key").exists():
+            write_private(folder / "key", os.urandom(KEY_BYTES))
         port = _port(folder / "address")
         command = ["/bin/sh", "-c", _TETHER, "sh", program, "server", "start-dev", "--headless", "--log-level=error"]
         command += ["--ip=127.0.0.1", f"--port={port}", f"--namespace={settings.namespace}"]

@@ -11,6 +11,7 @@ from heal.service.values import Address, Login, Repository, Variable, Word, like
 _SlackMember = Annotated[
     str, AfterValidator(str.upper), like("[TE][A-Z0-9]+/[UW][A-Z0-9]+", "a workspace's and a member's id: T012/U345")
 ]
+_BuildVariable = Annotated[str, like(r"PIP_[A-Z_]+|(?i:(https?|no)_proxy)", "a variable of pip's, or a proxy's")]
 
 
 class People(Table):
@@ -63,6 +64,8 @@ class Tenant(Table):
     """By the name of whoever holds the token."""
     model_env: dict[Word, Variable] = Field(default_factory=dict)
     """From the variable that the provider reads, to the one that holds this tenant's value."""
+    build_env: dict[_BuildVariable, Variable] = Field(default_factory=dict)
+    """Likewise for pip, while the tenant's images are built."""
     github: GitHubAccess = GitHubAccess()
     run: RunSettings = RunSettings()
     limits: TenantLimits = TenantLimits()
@@ -83,6 +86,3 @@ class Tenant(Table):
         if self.default_repository:
             return self.repository(self.default_repository)
         return self.repositories[0] if len(self.repositories) == 1 else None
-
-    def model_variables(self) -> dict[str, str]:
-        return {name: variable.read() for name, variable in self.model_env.items()}

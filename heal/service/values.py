@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
@@ -27,6 +28,10 @@ class Variable(RootModel[str]):
         if value := os.environ.get(self.root, "").strip():
             return value
         raise HealError(f"the service's configuration names the variable {self.root}, which is not set")
+
+
+def read_all(variables: Mapping[str, Variable]) -> dict[str, str]:
+    return {name: variable.read() for name, variable in variables.items()}
 
 
 def like(pattern: str, description: str) -> AfterValidator:

@@ -55,9 +55,15 @@ def locate(checkout: Checkout, order: Order, known: Branches) -> Place:
     if not place.tip or place.tip == known.pushed:
         return place
     tip = checkout.commit(place.tip)
-    if mark_of(order) in checkout.remote.git.run("log", "-1", "--format=%B", tip.name).splitlines():
+    if _is_from(order, checkout, place.tip):
         return replace(place, start=tip.parents[-1], is_pushed=True)
     return replace(place, start=tip.name, branches=replace(place.branches, only_mends=False))
+
+
+def _is_from(order: Order, checkout: Checkout, commit: str) -> bool:
+    return mark_of(order) in checkout.remote.git.run("log", "-1", "--format=%B", checkout.commit(commit).name).split(
+        "\n"
+    )
 
 
 def _locate(checkout: Checkout, order: Order, known: Branches) -> Place:
@@ -81,6 +87,14 @@ def _locate(checkout: Checkout, order: Order, known: Branches) -> Place:
         known, request = Branches(requests_closed=known.requests_closed + 1), None
     own = f"{OWN}{name_of(message.thread)[:12]}" + f"-{known.requests_closed + 1}" * bool(known.requests_closed)
     tip = request.head if request else checkout.remote.tip(own)
+    if tip and not (request or known.pushed or _is_from(order, checkout, tip)):  # The thread's snapshot has expired.
+        found = look_up(pipeline, branch=own)
+        known = (
+            replace(known, base=base, request=found.number)
+            if found
+            else Branches(base, None, known.requests_closed + 1)
+        )
+        return _locate(checkout, order, known)
     # A follow-up builds on the pull request. But with no words, it is the base's failing tests that are meant.
     builds_on_it = message.text or message.intent is Intent.APPROVE or not known.only_mends
     if not (start := tip if tip and builds_on_it else checkout.remote.tip(base)):

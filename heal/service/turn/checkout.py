@@ -1,5 +1,7 @@
 """A thread's copy of its repository. git has no configuration but heal's here, so no hook or filter can run."""
 
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -40,3 +42,15 @@ class Checkout:
     def reset(self, name: str) -> None:
         self.remote.git.run("reset", "--quiet", "--hard", self.commit(name).name)
         self.remote.git.run("clean", "--quiet", "-ffdx")
+        for link in [link for link in _links(self.root) if _leads_out(link, self.root.resolve())]:
+            link.unlink()
+
+
+def _links(root: Path) -> Iterator[Path]:
+    paths = (Path(folder, name) for folder, folders, files in os.walk(root) for name in (*folders, *files))
+    return filter(Path.is_symlink, paths)
+
+
+def _leads_out(link: Path, root: Path) -> bool:
+    """Such a link means nothing in the sandbox. Here, pyright would follow it to the worker's or another's files."""
+    return link.readlink().is_absolute() or not Path(os.path.realpath(link)).is_relative_to(root)

@@ -14,6 +14,7 @@ class Job:
     server: str
     api: str
     token: str = field(repr=False)
+    build_variables: dict[str, str] = field(repr=False)
 
 
 @dataclass(frozen=True)

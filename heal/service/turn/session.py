@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,6 +24,7 @@ from heal.report.files import write_reports
 from heal.service.messages import Intent
 from heal.service.turn.branches import Branches, Place, locate
 from heal.service.turn.budget import BudgetedModel
+from heal.service.turn.building import building_with, passwords_in
 from heal.service.turn.checkout import Checkout
 from heal.service.turn.delivery import Delivery
 from heal.service.turn.protocol import Ask, Deliver, Finished, Job, Keep, Listen
@@ -52,6 +52,8 @@ class ThreadSession(contextlib.ExitStack):
         snapshot = Snapshot.unpacked(job.snapshot) if job.snapshot else Snapshot()
         if snapshot.ending and snapshot.turn == order.turn:  # Only the word that it had ended was lost.
             return Finished(snapshot.ending, snapshot.report, snapshot.packed(), "snapshot", is_warm=False)
+        if order.message.intent is Intent.APPROVE and not job.snapshot:
+            raise HealError("the plan has expired, so ask for another")
         run = RunFolder(self._workspace / "runs" / order.run_id)
         snapshot.restore(run)
         pipeline = Pipeline(Platform.GITHUB, repository, job.server, job.api, job.token)
@@ -77,9 +79,9 @@ class ThreadSession(contextlib.ExitStack):
     def _repair(self, job: Job, run: RunFolder, checkout: Checkout, place: Place, snapshot: Snapshot) -> Session:
         order, message, thread = job.order, job.order.message, job.order.message.thread
         settings, turn = next_turn(job, run, checkout.root, is_retry=snapshot.turn == order.turn)
-        if not place.own:
-            settings = replace(settings, no_apply=True, no_memory=True)
-            _withhold_credentials()
+        if not place.own:  # A stranger's code neither sees the tenant's private packages, nor makes its next image.
+            settings = replace(settings, no_apply=True, no_memory=True, tenant=f"{thread.tenant}/forks")
+            job = replace(job, build_variables={})
         caller = Caller(
             turn=order.attempt,
             labels={"heal.tenant": thread.tenant, "heal.channel": thread.channel.value, "user.id": message.author},
@@ -94,12 +96,12 @@ class ThreadSession(contextlib.ExitStack):
                 self._ask(Keep(Snapshot.of(run, order.turn, snapshot.branches).packed()))
 
         with open_session("run", settings, run, [keep_each_reply], turn.earlier, caller) as session:
-            session.masker.learn([job.token])
-            work = functools.partial(self._work, checkout, place, turn.message)
+            session.masker.learn([job.token, *passwords_in(job.build_variables)])
+            work = functools.partial(self._work, job, checkout, place, turn.message)
             write_reports(carry_through(work, session), run)
         return session
 
-    def _work(self, checkout: Checkout, place: Place, message: str | None, session: Session) -> None:
+    def _work(self, job: Job, checkout: Checkout, place: Place, message: str | None, session: Session) -> None:
         if not session.settings.task and session.result.files:  # Only the failing tests are asked for, as they are now.
             _forget_the_patch(session)
             self._cool()
@@ -108,7 +110,8 @@ class ThreadSession(contextlib.ExitStack):
                 self._warm.shop.reopen(session)
             else:
                 checkout.reset(place.start)
-                self._warm = _Warm(_open_workshop(session, place), place.start)
+                with building_with(job.build_variables):
+                    self._warm = _Warm(_open_workshop(session), place.start)
             if place.follows_closed and not session.result.applied:  # Closed, and not merged: it was not wanted.
                 _forget_the_patch(session)
                 self._warm.shop.tree, self._warm.shop.proven = self._warm.shop.tree.original, None
@@ -151,7 +154,7 @@ class ThreadSession(contextlib.ExitStack):
         self._warm = None
 
 
-def _open_workshop(session: Session, place: Place) -> Workshop:
+def _open_workshop(session: Session) -> Workshop:
     try:
         return Workshop.open(session)
     except EditedSince:  # A person has made the earlier patch their own.
@@ -167,11 +170,3 @@ def _forget_the_patch(session: Session) -> None:
 
 def _only_mends(result: Result) -> bool:
     return not (result.settings["task"] or result.messages)
-
-
-def _withhold_credentials() -> None:
-    """A fork's requirements are installed with a network, so they get no password for an index or a proxy."""
-    os.environ["PIP_CONFIG_FILE"] = os.devnull
-    for name in [name for name, value in os.environ.items() if "@" in value or name == "PIP_CLIENT_CERT"]:
-        if name.startswith("PIP_") or name.lower().endswith("_proxy"):
-            del os.environ[name]

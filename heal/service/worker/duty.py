@@ -1,6 +1,8 @@
 """A worker's three queues: the workflows', everyone's turns, and its own, for the threads that it keeps warm."""
 
+import asyncio
 import contextlib
+import logging
 import uuid
 from collections.abc import AsyncGenerator
 from datetime import timedelta
@@ -9,9 +11,10 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 
 from heal.errors import HealError
-from heal.service.archive import Archive
+from heal.service.archive import Archive, ArchiveFailed
 from heal.service.configuration import Configuration
 from heal.service.desk import TemporalDesk
+from heal.service.values import read_all
 from heal.service.worker.errands import Errands
 from heal.service.worker.events import open_outbox
 from heal.service.worker.monitoring import Metrics, open_monitor
@@ -25,6 +28,7 @@ from heal.service.workflows.thread import ThreadWorkflow
 from heal_sandbox.choice import choose_sandbox
 from heal_sandbox.isolation import SandboxError
 
+_SWEEP_SECONDS = 6 * 3600
 _BEAT = timedelta(seconds=1)
 """A cancellation comes back with a heartbeat."""
 
@@ -62,7 +66,17 @@ async def on_duty(client: Client, configuration: Configuration, archive: Archive
                 max_heartbeat_throttle_interval=_BEAT,
             )
             await enter(taker)
+        parts.callback(asyncio.create_task(_sweep(archive)).cancel)
         yield address
+
+
+async def _sweep(archive: Archive) -> None:
+    while True:
+        try:
+            await archive.expire()
+        except ArchiveFailed as error:
+            logging.getLogger("heal.service").warning("Old snapshots were not deleted: %s", error)
+        await asyncio.sleep(_SWEEP_SECONDS)
 
 
 async def _check(configuration: Configuration, archive: Archive) -> None:
@@ -71,6 +85,10 @@ async def _check(configuration: Configuration, archive: Archive) -> None:
         choose_sandbox("docker")
     except SandboxError as error:
         raise HealError(f"a worker needs Docker, since it builds each repository's environment: {error}") from None
-    for tenant in configuration.tenants.values():
-        tenant.model_variables()
+    for name, tenant in configuration.tenants.items():
+        read_all(tenant.model_env | tenant.build_env)
+        if token := tenant.github.token_env or (tenant.github.installation and configuration.github.private_key_env):
+            token.read()
+        elif tenant.repositories:
+            raise HealError(f"tenants.{name}.github needs token-env or installation, to reach its repositories")
     await archive.put("writable", b"")

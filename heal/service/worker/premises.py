@@ -18,7 +18,7 @@ _OF_THE_MACHINE = re.compile(
 
 
 def machine_variables() -> dict[str, str]:
-    """How to reach Docker, the network and the package index. All tenants share these, and no others."""
+    """How to reach Docker, the network and the package index. Every tenant's process gets these, and no others."""
     return {name: value for name, value in os.environ.items() if _OF_THE_MACHINE.fullmatch(name)}
 
 

@@ -7,6 +7,7 @@ import multiprocessing.forkserver
 import multiprocessing.util
 import os
 import shutil
+import signal
 from collections.abc import AsyncGenerator, Generator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,9 +31,11 @@ def fork_server() -> Generator[None]:
     _FORKS.set_forkserver_preload(["heal.service.turn.preloaded"])
     os.environ.clear()
     os.environ.update(shared | {"PYTHONSAFEPATH": "1"})
+    on_ctrl_c = signal.signal(signal.SIGINT, signal.SIG_IGN)  # It inherits this, for the seconds of its imports.
     try:
         multiprocessing.forkserver.ensure_running()
     finally:
+        signal.signal(signal.SIGINT, on_ctrl_c)
         os.environ.clear()
         os.environ.update(own)
     try:

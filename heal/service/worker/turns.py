@@ -17,17 +17,17 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, w
 
 from heal.ci.forge import Busy
 from heal.errors import HealError
-from heal.service.archive import Archive, ArchiveFailed, key_of
+from heal.service.archive import REPORT, SNAPSHOT, Archive, ArchiveFailed, key_of
 from heal.service.channels.github_access import github_token
 from heal.service.configuration import Configuration
 from heal.service.turn.protocol import Deliver, Failed, Finished, Job, Keep, Listen, Reserve, Settle
+from heal.service.values import read_all
 from heal.service.worker.monitoring import Metrics
 from heal.service.worker.processes import Died, Process, Processes
 from heal.service.workflows.ledger import LEDGER, Account, Books, Ledger, Reservation, Settlement
 from heal.service.workflows.records import QUEUE, Ending, Order, name_of, workflow_id
 from heal.service.workflows.thread import ThreadWorkflow
 
-SNAPSHOT, REPORT = "snapshot.json.gz", "report.md"
 OUTAGE_SECONDS = 300
 _Answer = TypeVar("_Answer")
 log = logging.getLogger("heal.service")
@@ -92,8 +92,9 @@ class _Attempt:
         snapshot = await turns.archive.get(self._key(SNAPSHOT))
         if not snapshot and order.previous:
             snapshot = await turns.archive.get(key_of(thread, order.previous, SNAPSHOT))
-        async with turns.processes.lend(thread, tenant.model_variables()) as process:
-            process.send(Job(order, snapshot, tenant.run.model_dump(), github.url, github.api, token))
+        async with turns.processes.lend(thread, read_all(tenant.model_env)) as process:
+            settings, for_builds = tenant.run.model_dump(), read_all(tenant.build_env)
+            process.send(Job(order, snapshot, settings, github.url, github.api, token, for_builds))
             finished = await self._converse(process)
             if finished.report:
                 await turns.archive.put(self._key(REPORT), finished.report.encode(errors="replace"))

@@ -7,14 +7,17 @@ import shutil
 import signal
 import socket
 import subprocess
+import threading
 
 import httpx
 import pytest
 
+from heal.service.archive import SNAPSHOT, Archive, key_of
+from heal.service.configuration import SnapshotSettings
 from support.teams import Program, free_port, obliging, until
 
-THREADS = int(os.environ.get("THREADS", 50))
-EVENTS = 4
+THREADS = int(os.environ.get("THREADS", 4))
+EVENTS, SLOTS = 4, 3
 
 
 @pytest.fixture
@@ -76,48 +79,64 @@ def test_a_turn_and_its_follow_up_go_on_at_another_worker_from_the_snapshot(team
     assert len(team.model.requests) == 4 and team.model.prompts[2] == team.model.prompts[3]
     assert team.spent("all").calls == 4 and two.metric('starts_total{start="snapshot"') == 1
     until(lambda: not containers_in(team.folder / "one"))
-
+    assert "The area is wrong" in team.model.prompts[-1]
     assert two.stop() == 0 and not containers_in(team.folder)
-    three = team.start("worker", "three")
-    assert team.ask("t", "add another test").pull_request == first.pull_request
-    assert "also add a test" in team.model.prompts[-1] and three.metric('starts_total{start="snapshot"') == 1
+
+    archive = Archive(SnapshotSettings.model_validate(team.settings["snapshots"] | {"keep-days": 1e-9}))
+    key = key_of(team.message("t").thread, 2, SNAPSHOT)
+    assert team.wait(archive.get(key))
+    team.wait(archive.expire())
+    assert team.wait(archive.get(key)) is None
 
 
 def test_many_threads_outlive_a_killed_worker_and_a_restarted_server(team):
-    budget = THREADS * 4 // 5
-    limits = {"budget": {"calls": budget, "period": "ever"}, "turns": 3}
-    team.configure({"tenants": {"shop": {"limits": limits}}}).start_temporal()
-    workers = [team.start("worker", name) for name in ("one", "two")]
-    assert team.ask("the image", "It is built once.").status == "healed"
+    """`make crowd` runs it with 50 threads."""
     threads = [[team.message(f"t{t}", f"event-{t}-{e}: test the area") for e in range(EVENTS)] for t in range(THREADS)]
     # Most events come while their thread waits or works. Some come after its answer, as follow-ups.
-    late = [messages[-1] for messages in threads[::5]]
+    late = [messages[-1] for messages in threads[: max(4, THREADS // 4)]]
     early = [message for wave in zip(*threads, strict=True) for message in wave if message not in late]
+    # It covers a call for each thread and those that the kill wastes, but only some of the follow-ups.
+    budget = THREADS + SLOTS + len(late) // 4
+    limits = {"budget": {"calls": budget, "period": "ever"}, "turns": SLOTS}
+    team.configure({"tenants": {"shop": {"limits": limits}}, "worker": {"heartbeat-seconds": 10}}).start_temporal()
+    workers = [team.start("worker", name) for name in ("one", "two")]
+    held, released = [], threading.Event()
+    team.callback(released.set)
+
+    def answer(request):
+        if len(team.model.requests) > THREADS // 3 and not released.is_set():
+            held.append(request)
+            released.wait(300)
+        return obliging(request)
+
+    def waits_for_the_model():
+        before, other, after = (workers[number].metric("running_turns") for number in (0, 1, 0))
+        assert min(before, after) + other <= SLOTS
+        return before == after and 0 < after + other == len(held) and workers[0 if after else 1]
+
+    team.answer = answer
+    for worker in workers:
+        worker.says("(taking turns)")
     for message in [*early, *early[::3]]:
         team.deliver(message)
-
-    def running():
-        before, other, after = (workers[number].metric("running_turns") for number in (0, 1, 0))
-        assert min(before, after) + other <= limits["turns"]
-        return after and len(team.github.requests) > 1 + budget // 4
-
-    team.answer_to(threads[0][0])
-    team.deliver(late[0])
-    until(running)
-    workers[0].stop(signal.SIGKILL)
+    victim = until(waits_for_the_model)
+    victim.stop(signal.SIGKILL)
     team.temporal.stop(signal.SIGKILL)
+    released.set()
     team.temporal.start()
-    workers[0].start()
-    until(lambda: team.wait(team.desk.is_healthy()))
-    for messages in threads[::5]:
+    victim.start()
+    for messages in threads:
         team.answer_to(messages[0])
-        for message in messages:
-            team.deliver(message)
-
-    statuses = collections.Counter()
-    for number, messages in enumerate(threads):
+    for message in [*late, *early[1::3]]:  # What came before the restart is still known as a repeat.
+        team.deliver(message)
+    for messages in threads:
         team.answer_to(messages[-1])
-        answers = team.answers(messages[0].thread)
+
+    statuses, sources = collections.Counter(), []
+    for number, messages in enumerate(threads):
+        progress = team.wait(team.desk.progress(messages[0].thread))
+        answers = progress.answers
+        assert not progress.working and not progress.waiting
         assert [name for answer in answers for name in answer.to] == [message.id for message in messages]
         healed = [answer for answer in answers if answer.status == "healed"]
         assert all("the tenant's budget" in answer.summary for answer in answers if answer not in healed)
@@ -127,11 +146,12 @@ def test_many_threads_outlive_a_killed_worker_and_a_restarted_server(team):
         assert {str(event) for event in range(done)} <= {event for events in heard for event in events}
         assert len({answer.pull_request for answer in healed}) <= 1
         if healed:
-            commits = team.github.git("rev-list", "--count", f"main..{team.request_of(healed[0]).source}")
-            assert int(commits) == len(healed)
+            sources.append(team.request_of(healed[0]).source)
+            assert int(team.github.git("rev-list", "--count", f"main..{sources[-1]}")) == len(healed)
         statuses.update(answer.status for answer in answers)
-        statuses["requests"] += bool(healed)
 
-    assert len(team.github.requests) == 2 + statuses["requests"]
+    print(f"{len(sources)} pull requests, {len(team.model.requests)} of {budget} calls, {dict(statuses)}")
+    assert sorted(request.source for request in team.github.requests[1:]) == sorted(set(sources))
+    assert len(team.github.comments) == statuses["healed"] - len(sources) > 0
     assert len(team.model.requests) <= team.spent("tenant/shop").calls == budget
-    assert statuses["degraded"] and statuses["healed"] >= budget - 1 - limits["turns"]
+    assert statuses["degraded"] and budget - SLOTS <= statuses["healed"] < budget

@@ -1,6 +1,7 @@
 """`heal serve` as it comes: its own Temporal server, the gateway and a worker."""
 
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -8,7 +9,9 @@ import sys
 
 import httpx
 import pytest
+from temporalio.client import Client
 
+from heal.service.workflows.records import Arrival
 from support.dingtalk_host import DingTalkHost
 from support.feishu_host import FeishuHost
 from support.slack_host import SlackHost
@@ -27,6 +30,16 @@ def is_listening(address):
     host, _, port = address.partition(":")
     with socket.socket() as probe:
         return probe.connect_ex((host, int(port))) == 0
+
+
+async def send_without_the_key(address, message):
+    """To Slack's thread. Returns its history."""
+    client = await Client.connect(address)
+    (name,) = [each.id async for each in client.list_workflows() if "/slack/" in each.id]
+    handle = client.get_workflow_handle(name)
+    history = await handle.fetch_history()
+    await handle.signal("receive", Arrival(message, 20, None))
+    return b"".join(event.SerializeToString() for event in history.events)
 
 
 def test_a_signed_mention_on_each_channel_ends_in_a_reply_and_a_draft(team):
@@ -53,8 +66,11 @@ def test_a_signed_mention_on_each_channel_ends_in_a_reply_and_a_draft(team):
         assert reply.thread == mentions[name].thread and f"/pull/{request.number}" in reply.text
         assert request.draft and team.files_of(request) == ["area.py"]
 
-    # All that it knows is on disk, and even kill -9 leaves no server behind.
+    # Without the key in heal's home, its Temporal server shows no message and takes none.
     address = (team.folder / "home/service/temporal/address").read_text()
+    assert b"mend the area" not in team.wait(send_without_the_key(address, team.message("t", "uninvited")))
+
+    # All that it knows is on disk, and even kill -9 leaves no server behind.
     service.stop(signal.SIGKILL)
     until(lambda: not is_listening(address))
     service.start()
@@ -73,9 +89,26 @@ def test_a_signed_mention_on_each_channel_ends_in_a_reply_and_a_draft(team):
     assert len(team.model.requests) == 7 and not any("uninvited" in prompt for prompt in team.model.prompts)
 
 
-@pytest.mark.parametrize(("command", "advice"), [("serve", "temporalio-cli"), ("worker", "temporal.address")])
+def test_with_no_configuration_nobody_is_let_in_and_ctrl_c_ends_it_quietly(team):
+    team.settings = {}
+    service = team.configure({"gateway": {"port": 0}, "worker": {"port": 0}}).start("serve", "home")
+    gateway = service.says(GATEWAY)
+    refused = httpx.post(f"{gateway}/api/threads", headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False)
+    os.killpg(service.process.pid, signal.SIGINT)
+    assert (refused.status_code, service.process.wait(60)) == (401, 0)
+    assert "No tenant" in service.log.read_text() and "Traceback" not in service.log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("command", "advice"),
+    [
+        ("serve --no-worker", "temporalio-cli"),
+        ("worker", "temporal.address"),
+        ("worker --temporal http://a:1", "HOST:PORT"),
+    ],
+)
 def test_without_temporal_it_says_what_to_do(tmp_path, command, advice):
-    done = heal({"HEAL_HOME": str(tmp_path), "HOME": str(tmp_path), "PATH": str(tmp_path)}, command)
+    done = heal({"HEAL_HOME": str(tmp_path), "HOME": str(tmp_path), "PATH": str(tmp_path)}, *command.split())
     assert done.returncode == 2 and advice in done.stderr and "Traceback" not in done.stderr
 
 

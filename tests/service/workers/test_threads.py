@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import subprocess
 import sys
 import threading
@@ -96,6 +97,11 @@ def test_failed_runs_follow_the_base_and_a_closed_draft_stays_closed(team):
     assert second.number == 3 and "height * width" in team.github.git("show", f"{second.source}:area.py")
     assert "has no branch" in team.ask("v", branch="missing").summary
 
+    # Its snapshots expire, but the thread still knows its open draft from the closed one.
+    shutil.rmtree(team.folder / "archive/shop")
+    team.answer = lambda _: PERIMETER
+    assert team.request_of(team.ask("t", "add a perimeter")) is second
+
 
 def test_plans_messages_and_cancellations_come_from_the_thread(team):
     team.configure({"tenants": {"shop": {"limits": {"waiting": 1}}}}).start_temporal().start("worker", "one")
@@ -103,6 +109,9 @@ def test_plans_messages_and_cancellations_come_from_the_thread(team):
     plan = team.ask("t", "Mend the area.", Intent.PLAN)
     assert plan.status == "plan" and "1. Multiply." in plan.report
     assert team.ask("t").status == "plan" and len(team.model.requests) == 1
+    (team.folder / "archive/shop").rename(team.folder / "expired")
+    assert "the plan has expired" in team.ask("t", intent=Intent.APPROVE).summary
+    (team.folder / "expired").rename(team.folder / "archive/shop")
 
     asked, released = holding(team)
     approval = team.send("t", intent=Intent.APPROVE)
@@ -155,6 +164,22 @@ def test_tenants_keep_their_own_keys_budgets_and_repositories(team):
     assert [f"Bearer {MODEL_KEY}" in headers.values() for headers in team.model.headers] == [True]
     until(lambda: len(list(team.folder.glob("one/service/workers/1/tenants/*/threads/*"))) == 1)
     assert worker.metric("live_sandboxes") == 1
+
+
+def test_a_tenants_private_package_reaches_no_other_tenant_and_no_fork(team, wheels):
+    public = shutil.copytree(wheels, team.folder / "public", ignore=shutil.ignore_patterns("colour*"))
+    team.variables |= {"PIP_FIND_LINKS": str(public), "SHOP_WHEELS": str(wheels)}
+    for branch in ("main", "feature"):
+        team.commit(branch, "requirements.txt", "colour")
+    team.github.git("clone", "-q", "--mirror", ".", team.github.folder / "team/lab.git")
+    team.github.git("update-ref", "refs/pull/1/head", "feature")
+    team.github.requests[0].fork = "stranger/shop"
+    lab, shop = team.tenant | {"repositories": ["team/lab"]}, {"build-env": {"PIP_FIND_LINKS": "SHOP_WHEELS"}}
+    team.configure({"tenants": {"lab": lab, "shop": shop}}).start_temporal().start("worker", "one")
+
+    assert team.ask("t").status == "healed"
+    for message in (team.send("t", tenant="lab"), team.send("u", pull=1)):
+        assert "No matching distribution found for colour" in team.answer_to(message).summary
 
 
 def test_a_repeat_is_known_after_the_history_has_been_renewed(team):
