@@ -16,6 +16,7 @@ from heal.errors import HealError
 def dashboard(host: str, port: int, token: str | None) -> None:
     """Serve charts, the review queue, replays, waste, risks and /metrics, until Ctrl-C."""
     from heal.loop.home import heal_home
+    from heal_observe.configuration import ConfigurationError
     from heal_observe.dashboard.guard import Unsafe
     from heal_observe.dashboard.server import application, serve
     from heal_observe.store import Store, StoreError
@@ -24,7 +25,7 @@ def dashboard(host: str, port: int, token: str | None) -> None:
     try:
         app = application(Store(heal_home()), _local_report, host, token)
         serve(app, host, port, lambda address: click.echo(f"The dashboard is at {address}"))
-    except (Unsafe, StoreError) as error:
+    except (Unsafe, StoreError, ConfigurationError) as error:
         raise HealError(str(error)) from None
 
 

@@ -25,8 +25,8 @@ class Shape:
 
 
 def _word(literal: str) -> str:
-    """The literal where a word begins, which is also after an escape such as `\\n` or `%3D`."""
-    coded = rf"(?<=\\u[0-9A-Fa-f]{{4}}{literal})"
+    """The literal where a word begins, which is also after an escape such as `\\n`, `%3D` or a colour's."""
+    coded = rf"(?<=\\u[0-9A-Fa-f]{{4}}{literal})|(?<=[0-9\[]m{literal})"
     return rf"{literal}(?:(?<![A-Za-z0-9]{literal})|(?<=\\[nrt]{literal})|(?<=%[0-9A-Fa-f]{{2}}{literal})|{coded})"
 
 

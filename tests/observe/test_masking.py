@@ -133,3 +133,8 @@ def test_json_is_masked_at_every_depth():
     masked = Masker().mask(TOKEN)
     value = {TOKEN: [(TOKEN, 1.5, None, True), Path(TOKEN)]}
     assert Masker().mask_json(value) == {masked: [[masked, 1.5, None, True], masked]}
+
+
+def test_a_key_right_after_a_colour_is_masked():
+    key = "sk-" + "a1B2" * 8
+    assert key not in Masker([]).mask(f"\x1b[1;31m{key}\x1b[0m")

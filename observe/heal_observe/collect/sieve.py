@@ -13,7 +13,7 @@ from heal_observe.store.batch import encoded
 from heal_observe.store.columns import Row
 from heal_observe.store.entries import FIELDS, Entry
 
-_START = r"(^|[^A-Za-z0-9]|\\[nrtbf]|\\u....|%..)"
+_START = r"(^|[^A-Za-z0-9]|\\[nrtbf]|\\u....|%..|[0-9\[]m)"
 _BODY = r"([\w/-]{10}|[\w/-]*(\.\.\.|\xe2\x80\xa6))"
 # Whatever one of `shapes` finds holds one of these, also once it is escaped for JSON.
 _CUES = (

@@ -6,6 +6,8 @@ from typing import Any, cast
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from heal_observe.collect.sieve import Sieve
+from heal_observe.policy import Policy
 from heal_observe.store import BadEvent, Store
 from heal_observe.store.columns import parse_json
 
@@ -15,6 +17,7 @@ _SECONDS_TO_SEND = 60
 
 
 def intake(store: Store) -> Handler:
+    sieve = Sieve(Policy.load())
     writing = asyncio.Lock()  # One at a time, so that a burst of jobs leaves threads and memory for the pages.
 
     async def receive(request: web.Request) -> web.Response:
@@ -30,17 +33,17 @@ def intake(store: Store) -> Handler:
         except web.RequestPayloadError:
             raise web.HTTPBadRequest(text="The body is not in the encoding that it declares.") from None
         async with writing:
-            return web.json_response(await asyncio.to_thread(_keep, store, body))
+            return web.json_response(await asyncio.to_thread(_keep, store, sieve, body))
 
     return receive
 
 
-def _keep(store: Store, body: bytes) -> dict[str, int]:
+def _keep(store: Store, sieve: Sieve, body: bytes) -> dict[str, int]:
     entries = _entries(body)
     if len(entries) > MOST_ENTRIES:
         raise web.HTTPRequestEntityTooLarge(MOST_ENTRIES, text=f"Send at most {MOST_ENTRIES:,} entries at a time.")
     try:
-        return {"received": len(entries), "new": store.append(entries)}
+        return {"received": len(entries), "new": store.append(entries, sieve.admitted)}
     except BadEvent as error:
         raise web.HTTPBadRequest(text=f"Nothing was stored: {error}.") from None
 

@@ -1,7 +1,7 @@
 """Adds events to the log, each id once, and opens it for queries. Many processes may do both at once."""
 
 import os
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import astuple
 from pathlib import Path
@@ -11,7 +11,7 @@ import orjson
 
 from heal_observe.store.batch import Batch
 from heal_observe.store.catalog import WAIT_SECONDS, Catalog, Checkpoint, Count, StoreError, open_catalog
-from heal_observe.store.columns import COLUMNS, BadEvent, NewerEvent, fitted, parse_json
+from heal_observe.store.columns import COLUMNS, BadEvent, NewerEvent, Row, fitted, parse_json
 from heal_observe.store.statements import literals, sql
 from heal_observe.store.tail import Tail, stamp
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _RUNS = "runs"
+
+_Admit = Callable[[Row], tuple[Row, bytes | None]]
 
 
 class Store:
@@ -28,12 +30,15 @@ class Store:
         self.home = home
         self._folder = home.absolute() / "store"
 
-    def append(self, events: Iterable[Mapping[str, Any]]) -> int:
-        """Stores all, or raises `BadEvent` and stores none. Returns how many were new."""
+    def append(self, events: Iterable[Mapping[str, Any]], admit: _Admit = lambda row: (row, None)) -> int:
+        """Stores all, or raises `BadEvent` and stores none. Returns how many were new.
+
+        Events from elsewhere need an `admit` that masks them, such as a sieve's.
+        """
         batch = Batch()
         for event in events:
             try:
-                batch.add(fitted(event))
+                batch.add(*admit(fitted(event)))
             except NewerEvent as error:
                 raise BadEvent(str(error)) from None
         return self.commit(batch)

@@ -68,6 +68,13 @@ def test_events_sent_twice_as_strings_count_once(client):
     assert "<h2>Sent from CI</h2>" in client.get("/report?id=from-ci").text
 
 
+def test_a_secret_that_a_sender_left_in_is_masked(client):
+    key = "ghp_" + "a1B2" * 9
+    assert client.post("/events", json=as_entries(heal_run("leaky", "degraded", message=f"Saw {key}"))).is_success
+    report = client.get("/report?id=leaky").text
+    assert "Saw [APIKEY_MASKED" in report and key not in report
+
+
 def test_a_jobs_http_sink_delivers_its_run_without_the_report_by_default(client, project):
     Store(project.home).append(heal_run("job", "degraded", error_kind="OSError", message="Private source"))
     assert project.heal("export", HEAL_HTTP_URL=str(client.base_url.join("/events"))).code == 0
