@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, nullcontext
 
@@ -67,5 +68,6 @@ def _run(start: _Start, with_worker: bool) -> None:
 
     logging.basicConfig(format="%(asctime)s %(message)s")
     log.setLevel(logging.INFO)
+    sys.setswitchinterval(0.0005)  # An acknowledgement waits for the lock several times, behind the worker's threads.
     with fork_server() if with_worker else nullcontext():
         asyncio.run(until_stopped())

@@ -1,6 +1,7 @@
 """What the fork server imports once, so that no thread's process has to."""
 
 import importlib
+import os
 
 from heal.agent.models.library import litellm
 
@@ -19,6 +20,7 @@ _MODULES = (
     "openai.resources.chat",
 )
 
+os.nice(5)  # Acknowledgements and heartbeats come before these imports, and before each turn.
 for module in _MODULES:
     importlib.import_module(module)
 litellm()  # Last, since it also hides all that is loaded from the garbage collector, which keeps the pages shared.

@@ -22,7 +22,6 @@ def main(line: "Connection[Any, Any]", workspace: Path, variables: dict[str, str
     os.environ.clear()
     os.environ.update(variables)
     os.chdir(workspace)
-    os.nice(5)  # Acknowledgements and heartbeats come first.
     # Ctrl-C is for the worker, which knows what to finish first. In a session of its own, Linux would ignore the nice.
     os.setpgid(0, 0)
     threading.Thread(target=_end_with_the_worker, daemon=True).start()
