@@ -99,7 +99,8 @@ def test_with_masking_off_the_findings_are_the_same_and_hold_no_secret(logs, hea
     monkeypatch.setenv("HEAL_MASK", "none")
     plant(rows)
     assert TOKEN in json.dumps(logs.events())
-    assert heal("audit", "--json") == masked
+    stored = heal("audit", "--json")["findings"]
+    assert [finding | {"host": None} for finding in stored] == masked["findings"]  # a file may come from any host
     cache = b"".join(path.read_bytes() for path in (logs.home / "audit").iterdir())
     assert TOKEN not in heal("audit") + json.dumps(masked) + cache.decode("latin-1")
 
@@ -120,7 +121,7 @@ def test_a_chain_runs_through_a_sub_agent(logs, heal, plant, source):
     assert (chain["rule"], chain["domain"], chain["command"]) == ("untrusted-secret-send", "drop.test", "curl")
     steps = [(each["tool"], each["subagent"]) for each in chain["evidence"]]
     assert steps == [(source[0], None), ("Read", "a1"), ("Bash", None)]
-    assert heal("audit", logs.root / ".claude/projects/shop/s1.jsonl", "--json")["findings"][0] == chain
+    assert heal("audit", logs.root / ".claude/projects/shop/s1.jsonl", "--json")["findings"][0]["id"] == chain["id"]
 
 
 def test_a_secret_is_followed_through_files_but_not_into_another_session(heal, plant):

@@ -11,10 +11,9 @@ from heal.loop.settings import Settings
 @contextlib.contextmanager
 def opened(project, **settings):
     """Yields the session, the project's tree, and a bench."""
-    defaults = {"python": project.variables["HEAL_PYTHON"], "sandbox": project.variables.get("HEAL_SANDBOX", "auto")}
     folder = Path(project.scratch, "run")
     folder.mkdir(exist_ok=True)
-    chosen = Settings(repo=project.root, **defaults | settings)
+    chosen = Settings(**project.settings | settings)
     with open_session("run", chosen, RunFolder(folder)) as session, session.resources:
         tree = session.open_project()
         yield session, tree, session.open_bench(tree)

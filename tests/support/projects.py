@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -68,6 +69,12 @@ class Project:
             "XDG_CONFIG_HOME": str(scratch / "config"),
             "OPENAI_API_KEY": "scripted",
         }
+
+    @property
+    def settings(self):
+        """For a run in this process. bubblewrap starts sooner, and the command's own tests go through Docker."""
+        sandbox = self.variables.get("HEAL_SANDBOX", "bubblewrap" if shutil.which("bwrap") else "auto")
+        return {"repo": self.root, "python": self.variables["HEAL_PYTHON"], "sandbox": sandbox}
 
     def git(self, *arguments):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]

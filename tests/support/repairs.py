@@ -34,12 +34,7 @@ class Repaired:
 def repaired(project, replies, resume=None, approve=None, message=None, routes=None, caller=None, **settings):
     """`resume` is an earlier answer of this function."""
     variables = {name: project.variables[name] for name in ("HEAL_HOME", "OPENAI_API_KEY")}
-    defaults = {
-        "repo": project.root,
-        "python": project.variables["HEAL_PYTHON"],
-        "sandbox": project.variables.get("HEAL_SANDBOX", "auto"),
-        "model": "openai/scripted",
-    }
+    defaults = project.settings | {"model": "openai/scripted"}
     with mock.patch.dict(os.environ, variables), ScriptedModel(replies or ["I have no fix."], routes) as model:
         run = resume.run if resume else RunFolder.create()
         turn = NextTurn.after(run.load(), message) if resume else NextTurn(None)
