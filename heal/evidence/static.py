@@ -42,11 +42,11 @@ def configures_pyright(tree: Tree) -> bool:
 class Checker(contextlib.ExitStack):
     """One pyright for the run. It works in the background, beside the tests."""
 
-    def __init__(self, original: Tree, session: Session, recorder: Recorder) -> None:
+    def __init__(self, original: Tree, session: Session, recorder: Recorder, confined: bool = False) -> None:
         super().__init__()
         self._original, self._recorder = original, recorder
         self.is_configured = configures_pyright(original)
-        self.pyright = Pyright(original.root, session.search_paths, session.python_version)
+        self.pyright = Pyright(original.root, session.search_paths, session.python_version, confined=confined)
         self._old: dict[str, list[Problem]] = {}
 
     def __enter__(self) -> Self:

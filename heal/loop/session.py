@@ -109,7 +109,8 @@ class Session:
         from heal.verdict.judge import Judge
 
         if self.checker is None:
-            self.checker = self.resources.enter_context(Checker(tree, baseline.run.session, self.recorder))
+            checker = Checker(tree, baseline.run.session, self.recorder, confined=bool(self.settings.tenant))
+            self.checker = self.resources.enter_context(checker)
         return Judge(bench, self.checker, baseline, needs_proof, self.settings.allow_test_edits, self.settings.task)
 
     def note(self, verdict: Verdict) -> None:

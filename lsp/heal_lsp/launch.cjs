@@ -43,7 +43,14 @@ function overlay(call, added) {
   };
 }
 fs.existsSync = overlay(real.existsSync, () => true);
-fs.readFileSync = overlay(real.readFileSync, (_, text) => text);
+// A stranger's imports, settings and search paths can name any file, and a diagnostic would quote it.
+const own = real.realpathSync(path.dirname(server));
+function readPermitted(name, ...rest) {
+  const only = current().confinedTo;
+  const isInside = (folder) => real.realpathSync(name).startsWith(folder + path.sep);
+  return real.readFileSync(!only || [only, own].some(isInside) ? name : "", ...rest);
+}
+fs.readFileSync = overlay(readPermitted, (_, text) => text);
 fs.statSync = overlay(real.statSync, (_, text) => ({ ...kind(text === undefined), size: text?.length ?? 0 }));
 fs.realpathSync = overlay(real.realpathSync, (name) => name);
 fs.realpathSync.native = overlay(real.realpathSync.native, (name) => name);

@@ -58,7 +58,11 @@ class Pyright:
     Safe to share between threads: calls take turns, and leaving the context interrupts the one under way.
     """
 
-    def __init__(self, root: Path, search_paths: Sequence[str], python_version: str, timeout: float = 60) -> None:
+    def __init__(
+        self, root: Path, search_paths: Sequence[str], python_version: str, timeout: float = 60, confined: bool = False
+    ) -> None:
+        """If `confined`, the server reads no file outside `root` but its own."""
+        self._confined = confined
         self._root = root.resolve()
         self._search_paths = [os.path.realpath(self._root / path) for path in search_paths]
         self._python_version = python_version
@@ -173,7 +177,7 @@ class Pyright:
         }
         settings = server_settings(self._project, self._root, self._search_paths)
         files["pyrightconfig.json"] = json.dumps(settings, default=str)
-        line = view_line(self._root, files, self._search_paths, self._python_version)
+        line = view_line(self._root, files, self._search_paths, self._python_version, self._confined)
         with self._lifetime:
             if line == self._shown or self._view.closed:
                 return False

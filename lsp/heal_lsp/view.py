@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 
-def view_line(root: Path, files: Mapping[str, str | None], search_paths: Sequence[str], python_version: str) -> bytes:
+def view_line(
+    root: Path, files: Mapping[str, str | None], search_paths: Sequence[str], python_version: str, confined: bool
+) -> bytes:
     """`files` are those that the disk lacks, or (None) should lack."""
     folders: dict[str, set[str]] = {}
     for path in files:
@@ -15,6 +17,7 @@ def view_line(root: Path, files: Mapping[str, str | None], search_paths: Sequenc
     view = {
         "files": {str(root / path): text for path, text in files.items()},
         "folders": {folder: sorted(names) for folder, names in folders.items()},
+        "confinedTo": str(root) if confined else None,
         "searchPaths": search_paths,
         "version": [*[*map(int, re.findall(r"\d+", python_version)), 0, 0][:3], "final", 0],
     }
