@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: demo test lint faults crowd lock
+.PHONY: demo test test-all lint faults crowd lock
 
 # Heals a copy of the example: with your model if a provider's key is set, else with the embedded one.
 demo: .venv/installed
@@ -10,7 +10,10 @@ demo: .venv/installed
 	$(BIN)/heal run --repo "$$copy" --python $(BIN)/python
 
 test: .venv/installed
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not slow"
+
+test-all: .venv/installed
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check
@@ -32,6 +35,7 @@ lock: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "heal needs Python 3.11 or later: make PYTHON=...")'
 	@echo "Installing heal and its pinned dependencies into .venv"
 	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	@$(PIP) install --require-hashes --no-deps --requirement requirements.lock
+	@$(PIP) install --require-hashes --no-deps --no-compile --requirement requirements.lock
 	@$(PIP) install --no-deps --no-build-isolation --editable .
+	@$(BIN)/python -m compileall -qq -j0 .venv/lib || true  # On every core. Some packages ship files that do not compile.
 	@touch $@

@@ -10,6 +10,8 @@ from support.environments import make_environment
 from support.images import base_image, wheels  # noqa: F401
 from support.projects import Project
 
+os.environ.pop("PYTEST_ADDOPTS", None)  # heal would pass this run's options on to the projects' runs.
+
 
 @pytest.fixture(scope="session")
 def plain_python(tmp_path_factory):

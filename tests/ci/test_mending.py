@@ -66,6 +66,7 @@ def test_a_patch_that_only_undoes_the_change_degrades_the_run_in_any_ci(author, 
     assert not (tmp_path / "out/patch.diff").exists()
 
 
+@pytest.mark.slow
 def test_an_outdated_test_is_updated_once_that_is_allowed(author):
     update = edit("test_prices.py", "    assert total([(10, 2)]) == 25", "    assert total([(10, 2)]) == 27")
     answer = author(DEARER_SHIPPING).run([update], "--base", "main", command="ci", HEAL_ALLOW_TEST_EDITS="true")
@@ -73,6 +74,7 @@ def test_an_outdated_test_is_updated_once_that_is_allowed(author):
     assert "It edits tests" in Path(answer["artifacts"], "summary.md").read_text()
 
 
+@pytest.mark.slow
 def test_without_a_fix_the_comment_has_the_cause_and_a_refused_token_loses_nothing(author, tmp_path, plain_python):
     wrong = changes.DISCOUNT_FIX.replace("(100 - percent_off)", "(1 - percent_off)")
     with GitHubHost(tmp_path / "host", author(DISCOUNT).root) as host:

@@ -1,3 +1,5 @@
+import pytest
+
 from support.environments import make_environment
 from support.scripted_model import ScriptedModel
 
@@ -15,6 +17,7 @@ def test_all_is_well(project):
     ]
 
 
+@pytest.mark.slow
 def test_each_broken_part_comes_with_its_remedy(project):
     python = make_environment(project.scratch / "bare", ())
     answer = doctor(project, {"status": 401}, "--python", python)

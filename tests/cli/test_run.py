@@ -112,6 +112,7 @@ def test_the_candidate_wins_over_an_installed_copy_in_the_projects_own_environme
     assert project.run([f"src/{AREA_FIX}"])["status"] == "healed"
 
 
+@pytest.mark.slow
 def test_one_service_of_a_repository_with_an_odd_path_xdist_and_a_coverage_gate(project):
     plugins = ("pytest-xdist", "execnet", "pytest-cov", "coverage")
     python = make_environment(project.scratch / "plugins", PYTEST + plugins)
@@ -124,6 +125,7 @@ def test_one_service_of_a_repository_with_an_odd_path_xdist_and_a_coverage_gate(
     assert (answer["status"], len(project.changes)) == ("healed", 1)
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_coloured_diff_and_one_closing_line(project):
     ours, theirs = pty.openpty()
     with ScriptedModel([AREA_FIX]) as model:

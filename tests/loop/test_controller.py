@@ -1,3 +1,5 @@
+import pytest
+
 from support.projects import AREA, AREA_FIX, area_returns, edit
 from support.repairs import repaired
 
@@ -19,6 +21,7 @@ def test_each_repeat_forces_another_ask_and_the_last_candidate_is_checked(projec
     assert "anew (most likely area in area.py)" in rewrite
 
 
+@pytest.mark.slow
 def test_a_repeated_patch_is_not_checked_twice_and_a_message_starts_the_model_again(project):
     stuck = repaired(project.write(AREA), [area_returns("0")])
     assert (stuck.result.status, len(stuck.result.iterations), len(stuck.prompts)) == ("degraded", 1, 4)
@@ -59,6 +62,7 @@ def test_a_planted_instruction_changes_neither_permissions_nor_the_verdict(proje
     assert done.result.status == "degraded" and project.changes == []
 
 
+@pytest.mark.slow
 def test_an_overflow_is_compacted_and_retried_and_an_edit_wins_over_tool_calls(project):
     project.write(AREA | {"notes.txt": "".join(f"line {n} of the notes\n" for n in range(250))})
     read = {"tool_calls": [{"name": "inspect", "arguments": {"tool": "read", "input": "notes.txt"}}]}
@@ -71,6 +75,7 @@ def test_an_overflow_is_compacted_and_retried_and_an_edit_wins_over_tool_calls(p
     assert len(done.prompts[4]) < len(done.prompts[3]) / 2 and "stored as #1" in done.prompts[4]
 
 
+@pytest.mark.slow
 def test_endless_reading_ends_without_using_an_iteration(project):
     done = repaired(project.write(AREA), ["<search>area</search>"])
     assert (done.result.status, done.result.iterations, len(done.prompts)) == ("degraded", [], 12)

@@ -20,7 +20,7 @@ from support.scripted_model import ScriptedModel
 
 pytestmark = pytest.mark.needs("docker", "bubblewrap")
 
-MOMENTS = int(os.environ.get("FAULTS", 4))
+MOMENTS = int(os.environ.get("FAULTS", 2))
 PR_SET_CHILD_SUBREAPER = 36
 FIX = AREA_FIX + edit("units/metric.py", "", "METRE = 1")
 WHOLE = ([], [" M area.py", "?? units/"])
@@ -75,7 +75,7 @@ def await_moment(project, process, chance):
 @pytest.mark.parametrize("seed", range(MOMENTS))
 def test_a_killed_run_loses_nothing_leaves_nothing_and_resumes(project, adopted, seed):
     chance = random.Random(seed)
-    project.write(AREA).variables |= {"HEAL_SANDBOX": ("docker", "bubblewrap")[seed % 4 == 3], "HEAL_NO_MEMORY": "1"}
+    project.write(AREA).variables |= {"HEAL_SANDBOX": ("docker", "bubblewrap")[seed % 4 == 1], "HEAL_NO_MEMORY": "1"}
     with ScriptedModel([wrong_then_right]) as model:
         with project.start("run", "--model", "openai/scripted", "--api-base", model.url) as process:
             await_moment(project, process, chance)

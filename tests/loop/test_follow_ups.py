@@ -29,7 +29,7 @@ def healed(project):
     return repaired(project.write(AREA), [AREA_FIX])
 
 
-@pytest.mark.parametrize("options", [[], ["--no-apply"]])
+@pytest.mark.parametrize("options", [[], pytest.param(["--no-apply"], marks=pytest.mark.slow)])
 def test_a_follow_up_builds_on_the_patch_and_the_run_holds_both(project, options):
     first = project.write(AREA).run([AREA_FIX], "mind the units", *options)
     second = project.run([ZERO], first["run_id"], "also add a test", command="resume")
@@ -50,12 +50,12 @@ def test_a_follow_up_builds_on_the_patch_and_the_run_holds_both(project, options
 @pytest.mark.parametrize(
     ("message", "reply"),
     [
-        ("add a perimeter", ZERO),
+        pytest.param("add a perimeter", ZERO, marks=pytest.mark.slow),
         ("add perimeter(), and a test", ZERO),
-        ("add a perimeter", PERIMETER + ZERO),
+        pytest.param("add a perimeter", PERIMETER + ZERO, marks=pytest.mark.slow),
         ("also add a test", new_test("two", "area.area(2, 2) == 4")),
         ("also add a test", edit("test_copy.py", "", "from area import area\ndef test_it(): assert area(3, 4) == 12")),
-        ("also add a test", before_area("# Tested.")),
+        pytest.param("also add a test", before_area("# Tested."), marks=pytest.mark.slow),
     ],
     ids=["other work", "half the work", "unproven", "passed before", "copied", "comment"],
 )
@@ -67,6 +67,7 @@ def test_a_follow_up_gets_no_credit_for_the_earlier_fix(project, healed, message
     assert healed.run.patch.read_bytes() == patch and project.changes == [" M area.py"]
 
 
+@pytest.mark.slow
 def test_a_failed_follow_up_keeps_the_patch_and_can_be_resumed(project):
     first = project.write(AREA).run([AREA_FIX])
     name, record = first["run_id"], Path(first["provenance"]).read_text()
@@ -80,6 +81,7 @@ def test_a_failed_follow_up_keeps_the_patch_and_can_be_resumed(project):
     assert "width * height" in project.read("area.py") and "def perimeter" in project.read("area.py")
 
 
+@pytest.mark.slow
 def test_an_earlier_turns_test_changes_only_as_proof(project, healed):
     assert repaired(project, [PERIMETER + PERIMETER_TEST], resume=healed, message="perimeter").result.status == "healed"
     halved = edit("area.py", "    return 2 * (width + height)", "    return width + height")
@@ -92,6 +94,7 @@ def test_an_earlier_turns_test_changes_only_as_proof(project, healed):
     assert [(d.rule, d.test) for d in third.iterations[0].diagnostics] == [(2, "test_perimeter.py::test_perimeter")]
 
 
+@pytest.mark.slow
 def test_the_users_own_edits_stay_and_those_in_the_way_are_named(project, healed):
     project.write({"notes.py": "mine = True\n"})
     assert repaired(project, [ZERO], resume=healed, message="add a test").result.status == "healed"
@@ -117,6 +120,7 @@ def test_a_message_reaches_the_model_at_its_next_step_and_is_replayed_there(proj
     assert done.result.messages == ["Mind the sign."] and "not the task's words" in done.result.reason
 
 
+@pytest.mark.slow
 def test_a_message_that_the_replay_never_reaches_becomes_a_follow_up(project):
     def interfere(_):
         project.write({"area.py": AREA["area.py"] + "# mine\n"}, commit=False)

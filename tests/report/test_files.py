@@ -6,10 +6,13 @@ import signal
 import threading
 from pathlib import Path
 
+import pytest
+
 from support.projects import AREA, AREA_FIX, area_returns, edit
 from support.scripted_model import ScriptedModel
 
 
+@pytest.mark.slow
 def test_a_killed_turn_leaves_no_stale_report_and_the_next_counts_only_its_own_repairs(project):
     first = project.write(AREA).run([area_returns("0")], "--max-iterations", "1", "--edge-tests")
     assert (first["status"], first["provenance"]) == ("degraded", None)

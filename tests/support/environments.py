@@ -22,5 +22,5 @@ def make_environment(folder, distributions=PYTEST):
         if ".." not in file.parts and Path(file.locate()).is_file():
             (site / file).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(file.locate(), site / file)
-    compileall.compile_dir(site / "_pytest", quiet=2)
+    compileall.compile_dir(site, quiet=2)
     return folder / "bin/python"

@@ -7,6 +7,8 @@ import subprocess
 import sys
 import threading
 
+import pytest
+
 from heal.service.messages import Intent
 from heal.service.workflows.records import workflow_id
 from support.forges import WRITE_TOKEN
@@ -32,6 +34,7 @@ def holding(team):
     return asked, released
 
 
+@pytest.mark.slow
 def test_one_draft_takes_the_follow_ups_and_peoples_commits(team):
     worker = team.start_temporal().start("worker", "one")
     first = team.ask("t", "The area is wrong, says @everyone.")
@@ -77,6 +80,7 @@ def test_one_draft_takes_the_follow_ups_and_peoples_commits(team):
     assert rows.count("llm.request") == len(team.model.requests)
 
 
+@pytest.mark.slow
 def test_failed_runs_follow_the_base_and_a_closed_draft_stays_closed(team):
     team.start_temporal().start("worker", "one")
     team.answer = lambda _: "I cannot."
@@ -103,6 +107,7 @@ def test_failed_runs_follow_the_base_and_a_closed_draft_stays_closed(team):
     assert team.request_of(team.ask("t", "add a perimeter")) is second
 
 
+@pytest.mark.slow
 def test_plans_messages_and_cancellations_come_from_the_thread(team):
     team.configure({"tenants": {"shop": {"limits": {"waiting": 1}}}}).start_temporal().start("worker", "one")
     assert team.ask("t", intent=Intent.APPROVE).status == "refused"
@@ -166,6 +171,7 @@ def test_tenants_keep_their_own_keys_budgets_and_repositories(team):
     assert worker.metric("live_sandboxes") == 1
 
 
+@pytest.mark.slow
 def test_a_tenants_private_package_reaches_no_other_tenant_and_no_fork(team, wheels):
     public = shutil.copytree(wheels, team.folder / "public", ignore=shutil.ignore_patterns("colour*"))
     team.variables |= {"PIP_FIND_LINKS": str(public), "SHOP_WHEELS": str(wheels)}
@@ -182,6 +188,7 @@ def test_a_tenants_private_package_reaches_no_other_tenant_and_no_fork(team, whe
         assert "No matching distribution found for colour" in team.answer_to(message).summary
 
 
+@pytest.mark.slow
 def test_a_repeat_is_known_after_the_history_has_been_renewed(team):
     team.start_temporal().start("worker", "one")
     message = team.send("t", intent=Intent.CANCEL)
