@@ -4,8 +4,9 @@ Each pattern opens with a literal, which `re` finds quickly, and repeats possess
 No secret holds a NUL: the masker hides its own placeholders behind those.
 """
 
+import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -59,6 +60,7 @@ def _is_random(match: re.Match[str]) -> bool:
     return all(re.search(sign, match["secret"]) for sign in ("[a-z]", "[A-Z]", r"\d\D++\d"))
 
 
+_LONGEST_REMEMBERED = 10_000
 _ALNUM = "A-Za-z0-9"
 _URLSAFE = _ALNUM + r"_\-"
 _BASE64 = _ALNUM + "+/"
@@ -121,7 +123,17 @@ _SHAPES = (
 )
 
 
-def find_shapes(text: str) -> Iterator[Span]:
+def find_shapes(text: str) -> Iterable[Span]:
+    return _remembered(text) if len(text) <= _LONGEST_REMEMBERED else _search(text)
+
+
+@functools.lru_cache(1024)
+def _remembered(text: str) -> tuple[Span, ...]:
+    """A run masks the same keys, names and tracebacks at every step."""
+    return tuple(_search(text))
+
+
+def _search(text: str) -> Iterator[Span]:
     for shape in _SHAPES:
         for match in re.finditer(shape.pattern, text):
             if shape.plausible(match):
