@@ -9,12 +9,12 @@ replies    what heal has said
 
 import itertools
 import json
-import threading
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, urlsplit
 
 from support.deliveries import Delivery
+from support.loopback import LoopbackHost
 
 
 @dataclass(frozen=True)
@@ -29,22 +29,12 @@ class Reply:
     body: dict
 
 
-class ChatHost:
+class ChatHost(LoopbackHost):
     def __init__(self):
-        self.replies, self.errors, self.numbers = [], [], itertools.count(1)
+        super().__init__(_Exchange)
+        self.replies, self.numbers = [], itertools.count(1)
         self.faults = []
         """The next replies get these answers: (status, body, headers)."""
-
-    def __enter__(self):
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), lambda *connection: _Exchange(self, *connection))
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
-        assert not self.errors, self.errors
 
     def record(self, reply, success):
         if self.faults:

@@ -8,10 +8,11 @@ import json
 import os
 import re
 import subprocess
-import threading
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from support.loopback import LoopbackHost
 
 REPOSITORY = "team/shop"
 READ_TOKEN, WRITE_TOKEN = "token-that-reads", "token-that-writes"
@@ -55,7 +56,7 @@ def git(folder, *arguments):
     return done.stdout.strip()
 
 
-class Host:
+class Host(LoopbackHost):
     """Request 1 is the author's, from `feature` into `main`."""
 
     def __init__(self, folder, source):
@@ -66,18 +67,8 @@ class Host:
         git(self.bare, "symbolic-ref", "HEAD", "refs/heads/main")
         self.head = self.git("rev-parse", "feature")
         self.requests, self.comments = [Request(1, "feature", "main")], []
-        self.faults, self.calls, self.errors = [], [], []
-
-    def __enter__(self):
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), lambda *connection: _Exchange(self, *connection))
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
-        assert not self.errors, self.errors
+        super().__init__(_Exchange)
+        self.faults, self.calls = [], []
 
     def git(self, *arguments):
         return git(self.bare, *arguments)
