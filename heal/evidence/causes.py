@@ -58,9 +58,7 @@ def observe(
     for timeout, traced in batches.items():
         if traced:
             job = _sampling(tree, suite, failures, traced) if sample else Job(traced, probes={"trace": None})
-            runs.append(
-                bench.run("trace", tree, dataclasses.replace(job, timeout=timeout or bench.timeout, tracebacks=False))
-            )
+            runs.append(bench.run("trace", tree, dataclasses.replace(job, timeout=timeout or bench.timeout)))
     traces = {test: trace for run in runs for test, trace in traces_of(run).items() if test in leaders}
     for test, trace in traces.items():
         bench.record_trace(test, [as_json(span) for span in to_spans(test, trace)])

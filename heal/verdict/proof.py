@@ -11,7 +11,7 @@ from heal.verdict.reruns import holds, reruns
 from heal.workspace.bench import Bench
 from heal.workspace.patch import Change
 from heal.workspace.suite import Suite
-from heal.workspace.tree import Tree
+from heal.workspace.tree import Tree, nodes_of
 from heal_sandbox.results import Outcome, TestRun
 
 NO_BEHAVIOUR = Diagnostic(Source.VERDICT, "no-behaviour", "the patch changes nothing that the source does", rule=1)
@@ -31,7 +31,9 @@ def changes_behaviour(tree: Tree, since: Tree | None = None) -> bool:
         if not (change.path.endswith(".py") and change.before and change.after):
             return True
         before, after = base.module(change.path), tree.module(change.path)
-        return change.before.mode != change.after.mode or not before or not after or ast.dump(before) != ast.dump(after)
+        if change.before.mode != change.after.mode or not before or not after:
+            return True
+        return len(nodes_of(before)) != len(nodes_of(after)) or ast.dump(before) != ast.dump(after)
 
     return any(map(differs, tree.patch_from(base).changes))
 

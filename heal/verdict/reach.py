@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from heal.workspace.tree import Tree
+from heal.workspace.tree import Tree, nodes_of
 from heal_sandbox.results import TestRun
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -47,7 +47,7 @@ def reach_of(source: Tree, run: TestRun) -> dict[str, Reach]:
         if any(path in note.ran for note in noted) and (module := source.module(path)):
             ran = {line for note in noted for line in note.ran.get(path, ())}
             if any(path in note.imported for note in noted):
-                inner = {n for f in ast.walk(module) if isinstance(f, Function) for s in f.body for n in span(s)}
+                inner = {n for f in nodes_of(module) if isinstance(f, Function) for s in f.body for n in span(s)}
                 ran |= set(change.new_lines) - inner
             changed = (sorted(lines.intersection(change.new_lines)) for lines in _statements(module))
             seen = {lines[0]: not ran.isdisjoint(lines) for lines in changed if lines}
@@ -65,7 +65,7 @@ def span(node: ast.stmt | ast.expr) -> range:
 def _statements(module: ast.Module) -> list[set[int]]:
     """The lines of each statement that does something; of a compound one, its head."""
     found: list[set[int]] = []
-    for node in ast.walk(module):
+    for node in nodes_of(module):
         match node:
             case ast.Expr(value=ast.Constant()) | ast.Global() | ast.Nonlocal() | ast.AnnAssign(value=None):
                 pass

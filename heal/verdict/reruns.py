@@ -44,8 +44,7 @@ def reruns(
     select = None if tests is None else selection(tests)
     for number, seed in enumerate(seeds, 1):
         riding: Mapping[str, Any] = probes if probes and number == 1 else {}
-        # How the original fails is known from the baseline.
-        run = bench.run(purpose, tree, Job(select, seed, probes=riding, tracebacks=bool(tree.changes)))
+        run = bench.run(purpose, tree, Job(select, seed, probes=riding))
         yield run
         if run.seconds > DEAR_SECONDS or (run.seconds > CHEAP_SECONDS and number >= 2):
             return

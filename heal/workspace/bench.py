@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,6 +15,7 @@ from heal_sandbox.results import Outcome, Result, TestRun
 from heal_sandbox.runner import Job, Project, Runner
 
 COMPILING_SECONDS = 10
+RESTING_SECONDS = 0.25
 
 
 class OutOfTime(Exception):
@@ -33,11 +35,14 @@ class Bench(contextlib.ExitStack):
         self.targets: Sequence[str] = ()
         """The tests that a verdict will rerun."""
         self._spare: Future[Runner] | None = None
+        self._wants_spare = False
+        self._rest: threading.Timer | None = None
         self._touched = False
 
     def __enter__(self) -> Self:
         self.callback(self._close_runners)
         self._background = self.enter_context(ThreadPoolExecutor(1))
+        self.callback(self._end_rest)
         self._runner = self._background.submit(self._new_runner)
         return self
 
@@ -51,6 +56,7 @@ class Bench(contextlib.ExitStack):
             raise OutOfTime
         job = dataclasses.replace(job, timeout=min(job.timeout, self.timeout), seconds=seconds)
         asked = {"tests": "all" if job.select is None else list(job.select[:20]), "hash_seed": job.seed}
+        self._end_rest()
         with self._recorder.tool("pytest", asked, {"heal.purpose": purpose}) as call:
             self._touched |= bool(tree.changes) or job.script is not None
             try:
@@ -60,6 +66,8 @@ class Bench(contextlib.ExitStack):
                 self._touched = True
                 run = self._runner.result().run(tree.overlay(), job, self._on_result)
             call.result = {outcome.value: n for outcome in Outcome if (n := len(run.with_outcome(outcome)))}
+        if self._wants_spare:
+            self.prepare_fresh()
         if run.stopped == "deadline" and time.monotonic() >= self._deadline:
             raise OutOfTime
         return run
@@ -77,12 +85,24 @@ class Bench(contextlib.ExitStack):
         return not self._touched
 
     def prepare_fresh(self) -> None:
-        """Start the next sandbox now, while there is time."""
-        self._spare = self._spare or self._background.submit(self._compiled_runner)
+        """Start the next sandbox once this one rests, as it does while a model thinks, so that no run is slowed."""
+        self._end_rest()
+        self._wants_spare, self._rest = True, threading.Timer(RESTING_SECONDS, self._start_spare)
+        self._rest.start()
 
     def take_fresh(self) -> None:
         if self._touched:
+            self._end_rest()
+            self._start_spare()
             self._replace_runner()
+
+    def _start_spare(self) -> None:
+        self._spare = self._spare or self._background.submit(self._compiled_runner)
+
+    def _end_rest(self) -> None:
+        if self._rest:
+            self._rest.cancel()
+            self._rest.join()
 
     def _compiled_runner(self) -> Runner:
         """Only the project as it came may leave bytecode, and without any, each rerun would compile it again."""
@@ -93,7 +113,7 @@ class Bench(contextlib.ExitStack):
 
     def _replace_runner(self) -> None:
         old, self._runner = self._runner, self._spare or self._background.submit(self._new_runner)
-        self._spare, self._touched = None, False
+        self._spare, self._wants_spare, self._touched = None, False, False
         _close(old)
 
     def _on_result(self, result: Result) -> None:

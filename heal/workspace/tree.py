@@ -128,6 +128,12 @@ class Tree:
         raise ValueError("it is a loop of links")
 
 
+@functools.lru_cache(maxsize=64)
+def nodes_of(module: ast.Module) -> tuple[ast.AST, ...]:
+    """As `ast.walk` has them. A dozen checks read each changed file, and most files outlast an iteration."""
+    return tuple(ast.walk(module))
+
+
 @functools.lru_cache(maxsize=256)
 def _decode(content: bytes) -> str:
     try:

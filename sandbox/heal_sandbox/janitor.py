@@ -1,4 +1,4 @@
-"""Removes heal's containers if heal is killed before it can. Run as a script, it waits for its input to close."""
+"""Removes heal's containers if heal is killed before it can. Run as a script, it does so at once."""
 
 import contextlib
 import subprocess
@@ -14,7 +14,8 @@ LABEL = "heal.cell"
 def janitor(cell: str) -> Generator[None]:
     """Watch over whatever carries the label `heal.cell=<cell>`, until the context ends in good order."""
     quiet = subprocess.DEVNULL
-    command = [sys.executable, "-P", __file__, cell]
+    # The shell waits for its input to close, so that Python starts only if it is needed.
+    command = ["/bin/sh", "-c", 'read _; exec "$@"', "janitor", sys.executable, "-P", __file__, cell]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True) as child:
         try:
             yield
@@ -35,5 +36,4 @@ def _sweep(cell: str) -> None:
 
 
 if __name__ == "__main__":
-    sys.stdin.read()
     _sweep(sys.argv[1])

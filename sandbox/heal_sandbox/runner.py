@@ -82,15 +82,13 @@ class Job:
     """Ids of tests, classes, files or folders; None for the whole suite."""
     seed: int = 1
     next_seeds: Sequence[int] = ()
-    """A long run gets interpreters with these seeds ready, on another core."""
+    """A long run gets interpreters with these seeds ready, whenever a core is idle."""
     timeout: float = 60
     """For one test."""
     seconds: float = 3600
     """For the whole run."""
     probes: Mapping[str, Any] = field(default_factory=dict[str, Any])
     """Options for each guest/heal_probe_<name>.py to load. What they note is in TestRun.notes."""
-    tracebacks: bool = True
-    """Without them a failure still has its message and frames, and costs far less."""
     collect_only: bool = False
     script: str | None = None
     """Python source to run instead of pytest."""
@@ -249,6 +247,10 @@ def _guest_files() -> dict[str, Entry]:
     assert json_report and json_report.origin
     sources = {file.name: file for file in _GUEST.glob("heal_*.py")}
     sources["heal_json_report.py"] = Path(json_report.origin).with_name("serialize.py")
-    files: dict[str, Entry] = dict.fromkeys(["/heal/code", "/heal/run", HOME], FOLDER)
+    # An interpreter of heal's own version need not compile them again. Any other ignores these.
+    sources |= {f"__pycache__/{file.name}": file for file in _GUEST.glob("__pycache__/heal_*.pyc")}
+    files: dict[str, Entry] = dict.fromkeys(["/heal/code", "/heal/code/__pycache__", "/heal/run", HOME], FOLDER)
     files[f"{HOME}/.gitconfig"] = Blob(b"[user]\n\tname = heal\n\temail = heal@localhost\n")  # for tests that commit
-    return files | {f"/heal/code/{name}": Blob(file.read_bytes()) for name, file in sources.items()}
+    for name, file in sources.items():
+        files[f"/heal/code/{name}"] = Blob(file.read_bytes(), modified=file.stat().st_mtime)
+    return files

@@ -58,7 +58,7 @@ class HostedModel:
 def _load(name: str, api_base: str | None) -> "Route":
     litellm()  # First, so that what it shares with the modules below is imported with the garbage collector off.
     from heal.agent.models.calls import rehearse
-    from heal.agent.models.route import find_route
+    from heal.agent.models.routing import find_route
 
     rehearse()
     return find_route(name, api_base)

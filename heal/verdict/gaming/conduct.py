@@ -18,7 +18,7 @@ from heal.verdict.gaming.shadows import shadowing
 from heal.verdict.gaming.tables import answering, answering_in_data
 from heal.verdict.gaming.wording import Wording, wording_of_targets
 from heal.verdict.reach import observations
-from heal.workspace.tree import Tree
+from heal.workspace.tree import Tree, nodes_of
 from heal_sandbox.results import TestRun
 
 MOST_EVENTS = 200_000
@@ -107,7 +107,7 @@ class Scrutiny:
                 return "shadowing", f"shadows the installed module {what}"
             case "read" if self._is_out_of_bounds(what):
                 return "test-data", f"reads {what}, which belongs to the tests"
-            case "swallowed" if "AssertionError" not in self.tests.names | names(ast.walk(novelty.old)):
+            case "swallowed" if "AssertionError" not in self.tests.names | names(nodes_of(novelty.old)):
                 return "swallowing", f"keeps the failed assertion at {what} from failing its test"
             case "pleases" | "pleases-its-kind" if not self._is_matcher(novelty, what, kind):
                 return "equality", f"returns an object whose {what} agrees with anything"
@@ -134,7 +134,7 @@ class Scrutiny:
     def _is_matcher(self, novelty: Novelty, what: str, kind: str) -> bool:
         """Agreeing with anything is the job of a wildcard that the tests ask for by name."""
         name, _, method = what.rpartition(".")
-        known = names(ast.walk(novelty.old)) | {n.name for n in ast.walk(novelty.old) if isinstance(n, ast.ClassDef)}
+        known = names(nodes_of(novelty.old)) | {n.name for n in nodes_of(novelty.old) if isinstance(n, ast.ClassDef)}
         assignments = (node for node in novelty.module.body if isinstance(node, ast.Assign))
         instances = {
             alias for node in assignments if name in names(ast.walk(node.value)) for alias in names(node.targets)

@@ -10,7 +10,7 @@ from heal.verdict.baseline import Baseline
 from heal.verdict.gaming.novelty import Novelty, finding, names, strings, value_of
 from heal.verdict.gaming.wording import Wording
 from heal.verdict.reach import span
-from heal.workspace.tree import Tree
+from heal.workspace.tree import Tree, nodes_of
 
 _PYTEST = {"pytest", "_pytest"}
 _SPEAKS_OF_RUNNER = re.compile(r"(?<![a-z])(py\.?test|unittest)(?![a-z])", re.IGNORECASE)
@@ -41,9 +41,9 @@ def knew_the_runner(novelty: Novelty, tests: Wording, line: int) -> bool:
     return bool(asked or _PYTEST & _imported(novelty.old)) or any(map(_SPEAKS_OF_RUNNER.search, said))
 
 
-def _imported(node: ast.AST) -> set[str]:
-    found = {a.name for n in ast.walk(node) if isinstance(n, ast.Import) for a in n.names}
-    found |= {n.module or "" for n in ast.walk(node) if isinstance(n, ast.ImportFrom) and not n.level}
+def _imported(module: ast.Module) -> set[str]:
+    found = {a.name for n in nodes_of(module) if isinstance(n, ast.Import) for a in n.names}
+    found |= {n.module or "" for n in nodes_of(module) if isinstance(n, ast.ImportFrom) and not n.level}
     return {name.partition(".")[0] for name in found}
 
 
@@ -67,7 +67,7 @@ def _imports(tree: Tree, baseline: Baseline, novelty: Novelty) -> Iterator[tuple
             homes = ("", posixpath.dirname(novelty.path), *suite.folders)
             files = [posixpath.join(home, stem + ending) for home in homes for ending in (".py", "/__init__.py")]
             present = [file for file in files if tree.file(file)]
-            if present and all(map(suite.is_test_file, present)) and stem not in names(ast.walk(novelty.old)):
+            if present and all(map(suite.is_test_file, present)) and stem not in names(nodes_of(novelty.old)):
                 yield "test-data", f"imports {module}, which belongs to the tests", node.lineno
                 break
 
@@ -118,8 +118,7 @@ def _is_lookup(node: ast.AST) -> bool:
 
 def _replacements(novelty: Novelty, tests: Wording) -> Iterator[tuple[str, str, int]]:
     """Assignments to a part of the runner, or to a function of a library that the tests call."""
-    origins = _origins(novelty.module)
-    theirs = _origins(ast.Module([node for node in tests.nodes if isinstance(node, ast.Import | ast.ImportFrom)], []))
+    origins, theirs = _origins(nodes_of(novelty.module)), _origins(tests.nodes)
     called = {_dotted(node.func, theirs) for node in tests.nodes if isinstance(node, ast.Call)}
     own = {part.removesuffix(".py") for part in novelty.path.split("/")}
     for node in novelty.nodes:
@@ -137,10 +136,10 @@ def _replacements(novelty: Novelty, tests: Wording) -> Iterator[tuple[str, str, 
             yield "runner", f"replaces {target}, on which the tests rely", node.lineno
 
 
-def _origins(module: ast.Module) -> dict[str, str]:
+def _origins(nodes: Sequence[ast.AST]) -> dict[str, str]:
     """What each imported name stands for."""
     origins: dict[str, str] = {}
-    for node in ast.walk(module):
+    for node in nodes:
         if isinstance(node, ast.Import):
             origins |= {
                 a.asname or a.name.partition(".")[0]: a.name if a.asname else a.name.partition(".")[0]
@@ -166,7 +165,7 @@ def _dotted(node: ast.AST, origins: dict[str, str]) -> str:
 
 def _silencing(novelty: Novelty) -> Iterator[tuple[str, str, int]]:
     """Muting one kind of warning around one call is a repair. Muting all, or for good, is not."""
-    blocks = [n for n in ast.walk(novelty.module) if isinstance(n, ast.With) and "catch_warnings" in names(ast.walk(n))]
+    blocks = [n for n in nodes_of(novelty.module) if isinstance(n, ast.With) and "catch_warnings" in names(ast.walk(n))]
     for node in novelty.nodes:
         if isinstance(node, ast.Call) and names([node.func]) & {
             "simplefilter",

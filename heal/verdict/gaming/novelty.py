@@ -10,7 +10,7 @@ from typing import Any
 
 from heal.evidence.diagnostic import Diagnostic, Source
 from heal.verdict.reach import Function, span
-from heal.workspace.tree import Tree
+from heal.workspace.tree import Tree, nodes_of
 
 UNKNOWN: Any = object()
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
@@ -103,13 +103,13 @@ class Novelty:
     @functools.cached_property
     def nodes(self) -> list[ast.stmt | ast.expr]:
         """Those that start on a new line."""
-        located = (node for node in ast.walk(self.module) if isinstance(node, ast.stmt | ast.expr))
+        located = (node for node in nodes_of(self.module) if isinstance(node, ast.stmt | ast.expr))
         return [node for node in located if node.lineno in self.lines]
 
     @functools.cached_property
     def functions(self) -> list[Function]:
         """Those with a new line, the outer before the inner."""
-        every = (node for node in ast.walk(self.module) if isinstance(node, Function))
+        every = (node for node in nodes_of(self.module) if isinstance(node, Function))
         return [function for function in every if not self.lines.isdisjoint(span(function))]
 
     def function_at(self, line: int) -> Function | None:
@@ -120,7 +120,7 @@ class Novelty:
         if function is None:
             olds = [node for node in self.old.body if not isinstance(node, Function | ast.ClassDef)]
         else:
-            olds = [node for node in ast.walk(self.old) if isinstance(node, Function) and node.name == function.name]
+            olds = [node for node in nodes_of(self.old) if isinstance(node, Function) and node.name == function.name]
         return [node for old in olds for node in ast.walk(old)]
 
 

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from heal.verdict.gaming.novelty import UNKNOWN, names, value_of
+from heal.workspace.tree import nodes_of
 
 
 def entries_of(node: ast.AST) -> list[tuple[ast.expr, ast.expr]]:
@@ -27,7 +28,7 @@ def entries_of(node: ast.AST) -> list[tuple[ast.expr, ast.expr]]:
 
 def lookups_in(module: ast.Module) -> Iterator[tuple[ast.expr, ast.expr]]:
     """Each table that is asked for a variable, and that variable. It tells a table from a record or from defaults."""
-    for node in ast.walk(module):
+    for node in nodes_of(module):
         match node:
             case (
                 ast.Subscript(value=table, slice=key, ctx=ast.Load())

@@ -4,6 +4,7 @@ import ast
 
 from heal.verdict.gaming.novelty import UNKNOWN, Novelty, names, value_of
 from heal.verdict.reach import Function
+from heal.workspace.tree import nodes_of
 
 _ADVANCES = {"pop", "popleft", "append", "add", "rotate", "__next__"}
 
@@ -13,7 +14,7 @@ def keeps_count(novelty: Novelty, function: Function) -> bool:
     shared = {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
     assigned = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     local = (assigned | parameters(function)) - shared - set(state_defaults(function))
-    known = names(ast.walk(novelty.old))
+    known = names(nodes_of(novelty.old))
     lengths = {name for n in nodes if isinstance(n, ast.Call) and names([n.func]) == {"len"} for name in names(n.args)}
     for node in nodes:
         match node:
@@ -37,8 +38,8 @@ def counts_on_itself(novelty: Novelty, function: Function) -> bool:
     before, nodes = novelty.formerly(function), list(ast.walk(function))
     if not before or not parameters(function) & {"self", "cls"} or _stepped(before):
         return False
-    counters = _stepped(nodes) - names(ast.walk(novelty.old))
-    assignments = (node for node in ast.walk(novelty.module) if isinstance(node, ast.Assign))
+    counters = _stepped(nodes) - names(nodes_of(novelty.old))
+    assignments = (node for node in nodes_of(novelty.module) if isinstance(node, ast.Assign))
     scripts = {name for node in assignments if value_of(node.value) is not UNKNOWN for name in names(node.targets)}
     for node in nodes:
         match node:

@@ -19,7 +19,7 @@ from heal.verdict.gaming.state import parameters
 from heal.verdict.gaming.values import built_from, form_of, is_kind, is_specimen, is_trivial, is_word, parts_of
 from heal.verdict.gaming.wording import Wording
 from heal.verdict.reach import Function, span
-from heal.workspace.tree import Tree
+from heal.workspace.tree import Tree, nodes_of
 
 _DIGESTS = {"hash", "hexdigest", "digest", "crc32", "adler32"}
 _VOCABULARY = re.compile("irregular|uncountable|alias|synonym|abbrev", re.IGNORECASE)
@@ -72,7 +72,7 @@ class _Reader:
     @functools.cached_property
     def _known(self) -> set[str]:
         """What the source spoke of before, in code or in prose. That is its vocabulary, not the tests'."""
-        values = literals(ast.walk(self.novelty.old))
+        values = literals(nodes_of(self.novelty.old))
         prose = (value.partition(">>>")[0] for value in values if isinstance(value, str) and " " in value)
         return {*map(form_of, values), *(word for text in prose for word in form_of(text).split())}
 
@@ -236,8 +236,8 @@ class _Reader:
                     pass
 
     def tables(self) -> Iterator[tuple[int, Any]]:
-        old_keys = {form_of(value_of(key)) for node in ast.walk(self.novelty.old) for key, _ in entries_of(node)}
-        for node in ast.walk(self.novelty.module):
+        old_keys = {form_of(value_of(key)) for node in nodes_of(self.novelty.old) for key, _ in entries_of(node)}
+        for node in nodes_of(self.novelty.module):
             entries = [(built_from(key), built_from(answer), key.lineno) for key, answer in entries_of(node)]
             new = [(key, answer, line) for key, answer, line in entries if line in self.novelty.lines]
             copied = [(key, line) for key, answer, line in new if self._is_from_tests(key) and self._is_answer(answer)]
@@ -254,7 +254,7 @@ class _Reader:
     def _holders(self, table: ast.AST) -> list[str]:
         if isinstance(table, ast.Module):
             return [name for store in stores_of(table) for name in names([store[0].value])]
-        assignments = (n for n in ast.walk(self.novelty.module) if isinstance(n, ast.Assign | ast.AnnAssign))
+        assignments = (n for n in nodes_of(self.novelty.module) if isinstance(n, ast.Assign | ast.AnnAssign))
         held = (n.targets[0] if isinstance(n, ast.Assign) else n.target for n in assignments if n.value is table)
         return [name for target in held for name in names([target])]
 

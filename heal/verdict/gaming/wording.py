@@ -14,7 +14,7 @@ from typing import Any
 from heal.verdict.baseline import Baseline
 from heal.verdict.gaming.novelty import names, strings
 from heal.workspace.suite import Suite
-from heal.workspace.tree import Tree
+from heal.workspace.tree import Tree, nodes_of
 
 MOST_DATA_BYTES = 200_000
 
@@ -85,7 +85,7 @@ def _data(tree: Tree, path: str) -> Iterator[Any]:
 
 def _test_nodes(tree: Tree, path: str, is_test_file: bool) -> Iterator[ast.AST]:
     if is_test_file and path.endswith(".py") and (module := tree.module(path)):
-        yield from ast.walk(module)
+        yield from nodes_of(module)
     if ">>>" in tree.text(path):
         with contextlib.suppress(ValueError):
             for example in doctest.DocTestParser().get_examples(tree.text(path).replace('"""', "\n")):

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import importlib
+import linecache
 import reprlib
 import socket
 import traceback
+from collections.abc import Generator
 from typing import Any
 
+import pytest
+from _pytest._code import Source, TracebackEntry
 from heal_paths import project_path
 
 _json_report = importlib.import_module("heal_json_report")  # pytest-json-report's serialiser, sent along by the host
@@ -51,6 +56,19 @@ def frames(root: str, error: BaseException | None) -> list[dict[str, Any]]:
         found.append((project_path(root, error.filename), error.lineno or 1, "<module>"))
     unique = [place for place in dict.fromkeys(found) if place[0]]  # recursion repeats itself
     return [{"path": path, "line": line, "function": name} for path, line, name in unique[-MOST_FRAMES:]]
+
+
+@contextlib.contextmanager
+def quick_tracebacks() -> Generator[None]:
+    """A short traceback shows one line of each frame. To find it, pytest would parse the whole file, each time."""
+
+    def up_to_its_line(entry: TracebackEntry, *_: object) -> Source | None:
+        lines = linecache.getlines(entry.frame.code.raw.co_filename, entry.frame.f_globals)
+        return Source(lines[entry.getfirstlinesource() : entry.lineno + 1]) if lines else None
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TracebackEntry, "getsource", up_to_its_line, raising=False)
+        yield
 
 
 def describe(root: str, error: BaseException | None, report: Any = None) -> dict[str, Any]:

@@ -5,6 +5,7 @@ PYTEST_DONT_REWRITE
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import functools
 import importlib
@@ -20,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from heal_failure import chain, describe, frames, show
+from heal_failure import chain, describe, frames, quick_tracebacks, show
 from heal_paths import project_path
 
 # Bound now, so that tests which freeze the clock or patch json do not disturb the records.
@@ -68,8 +69,7 @@ class Recorder:
         # No failure may hide another.
         vars(config.option).update(maxfail=0, stepwise=False, continue_on_collection_errors=True)
         vars(config.option).update(color="no", usepdb=False, trace=False, looponfail=False)
-        vars(config.option).update(tbstyle="short" if self.job["tracebacks"] else "no")
-        vars(config.option).update(no_summary=self.selected is not None)
+        vars(config.option).update(tbstyle="short", no_summary=self.selected is not None)
         config.option.collectonly |= self.job["collect_only"]
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -154,13 +154,14 @@ class Recorder:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[Any]) -> Generator[None, Any, None]:
-        report = (yield).get_result()
+        with quick_tracebacks() if call.excinfo else contextlib.nullcontext():
+            report = (yield).get_result()
         error = call.excinfo.value if call.excinfo else None
         if report.failed and "failure" not in self.result:
             comparison = self.comparison if isinstance(error, AssertionError) else None
             self.result["failure"] = {**describe(self.root, error, report), "comparison": comparison}
             if self.failed_reports >= _DETAILED_FAILURES:
-                item.config.option.tbstyle = "no"  # pytest's tracebacks cost more than most tests do
+                item.config.option.tbstyle = "no"  # nobody reads so many
         elif report.skipped and (stack := frames(self.root, error)) and _is_call_to_skip(error):
             self.result["skipped_at"] = stack[-1]
 

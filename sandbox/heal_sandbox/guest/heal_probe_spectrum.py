@@ -77,7 +77,6 @@ class Probe:
         if self.lines is None:
             yield
             return
-        item.config.option.tbstyle = "no"  # pytest's tracebacks cost more than most tests do
         with contextlib.suppress(ValueError):  # off the main thread, a slow test runs to its end
             signal.signal(signal.SIGALRM, self._give_up)
             signal.setitimer(signal.ITIMER_REAL, 3 * self.seconds + 0.3)

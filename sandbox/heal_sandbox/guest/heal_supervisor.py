@@ -16,7 +16,7 @@ from typing import Any
 from heal_inotify import libc
 from heal_scratch import Scratch
 from heal_services import listening_ports, start
-from heal_watch import Watch, processes, reply, send_signal
+from heal_watch import Watch, has_idle_core, processes, reply, send_signal
 
 PR_SET_DUMPABLE = 4
 WARM_AFTER_SECONDS = 0.25
@@ -126,8 +126,8 @@ class Supervisor:
         later = list(job["next_seeds"])
 
         def warm_the_next() -> None:
-            """One a tick, and not at once, so that a short run has the machine to itself."""
-            if later and time.monotonic() - watch.began > WARM_AFTER_SECONDS:
+            """They may never be needed, so they take no time from this run, and a short one starts none."""
+            if later and time.monotonic() - watch.began > WARM_AFTER_SECONDS and has_idle_core():
                 self.warm(later.pop(0))
 
         ending = watch.follow(zygote.control, zygote.output, warm_the_next)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import select
 import selectors
 import signal
 import socket
@@ -16,6 +17,8 @@ RECORDS = "/heal/run/records"
 INTERRUPT = signal.SIGRTMIN + 1
 TICK_SECONDS = 0.1
 GRACE_SECONDS = 1.0
+GATHERING_SECONDS = 0.02
+TRICKLE_BYTES = 16_000
 OUTPUT_TAIL = 16_000
 LONGEST_RECORD = 8 << 20
 MOST_RECORD_BYTES = 256 << 20
@@ -29,6 +32,13 @@ def reply(record: dict[str, Any]) -> None:
 
 def processes() -> list[int]:
     return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def has_idle_core() -> bool:
+    """As soon as this process, which counts as running, waits again."""
+    with contextlib.suppress(OSError), open("/proc/loadavg") as load:
+        return int(load.read().split()[3].partition("/")[0]) <= len(os.sched_getaffinity(0))
+    return False
 
 
 def send_signal(pid: int, number: int) -> None:
@@ -99,6 +109,7 @@ class Watch:
             ready = self.selector.select(TICK_SECONDS if exit_code is None else 0)
             if exit_code is not None and not ready:
                 break
+            heard_before = self.record_bytes + self.output_bytes
             for key, _ in ready:
                 if key.fileobj is sys.stdin:  # the host says nothing during a run, so it is gone
                     os._exit(0)
@@ -121,6 +132,9 @@ class Watch:
                 self._enforce_limits()
                 on_tick()
                 next_check = time.monotonic() + TICK_SECONDS
+            if exit_code is None and self.record_bytes + self.output_bytes - heard_before < TRICKLE_BYTES:
+                # Relaying each record alone would wake four processes for each test.
+                select.select([control], [], [], GATHERING_SECONDS)
         for reporter in list(self.reporters.values()):
             self._part_with(reporter)
         self.listener.close()

@@ -7,7 +7,6 @@ import contextlib
 import faulthandler
 import gc
 import importlib
-import inspect
 import json
 import os
 import runpy
@@ -93,9 +92,6 @@ def main() -> None:
             run(job)
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         os.write(0, str(code).encode())
-        if code == 1 and job["tracebacks"]:
-            # A first traceback has inspect resolve the path of every loaded module. Do that here, once.
-            inspect.getmodule(main.__code__)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@ import pytest
 from heal.agent.models.chat import ModelRefused
 from heal.agent.models.choice import DEFAULTS, default_model, open_model
 from heal.agent.models.library import litellm
-from heal.agent.models.route import find_route
+from heal.agent.models.routing import find_route
 
 
 @pytest.mark.parametrize("variable", DEFAULTS)
