@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from msgspec import Struct, json, structs
 
 from heal.evidence.diagnostic import Diagnostic
 from heal.evidence.fingerprint import fingerprint
@@ -26,10 +26,8 @@ LONGEST_FACTS = 3000
 _FACT = re.compile(r"^[ *]*Remember:[ *]*(\S.*)", re.MULTILINE)
 
 
-class Problem(BaseModel):
+class Problem(Struct, frozen=True):
     """What a fix is filed under."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     fingerprints: frozenset[str]
     """One for each failure."""
@@ -49,9 +47,7 @@ class Problem(BaseModel):
         )
 
 
-class Fix(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+class Fix(Struct, frozen=True, kw_only=True):
     format_version: Literal[1] = 1
     problem: Problem
     diff: str
@@ -84,7 +80,7 @@ class Memory:
         fixes: list[Fix] = []
         for path in self.folder.glob("fixes/*.json"):
             with contextlib.suppress(OSError, ValueError):
-                fixes.append(Fix.model_validate_json(path.read_bytes()))
+                fixes.append(json.decode(path.read_bytes(), type=Fix))
         return sorted(fixes, key=lambda fix: -fix.saved)
 
     def remember(self, fix: Fix) -> None:
@@ -92,8 +88,8 @@ class Memory:
         self._make_folders()
         fixes = self.folder / "fixes"
         name = hashlib.sha256(ascii((sorted(fix.problem.fingerprints), fix.problem.task, fix.diff)).encode())
-        with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=fixes, delete=False) as file:
-            file.write(fix.model_copy(update={"saved": time.time()}).model_dump_json(indent=1))
+        with tempfile.NamedTemporaryFile(dir=fixes, delete=False) as file:
+            file.write(json.format(json.encode(structs.replace(fix, saved=time.time())), indent=1))
         Path(file.name).replace(fixes / f"{name.hexdigest()[:16]}.json")
         with contextlib.suppress(FileNotFoundError):  # another run is pruning too
             for path in sorted(fixes.iterdir(), key=os.path.getmtime)[:-MOST_FIXES]:

@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from msgspec import structs
+
 from heal.agent import guidance
 from heal.agent.brief import Brief, Strategy
 from heal.agent.memory import LONGEST_FACTS, Fix
@@ -155,9 +157,9 @@ def _with_masked_failures(evidence: Evidence, mask: Callable[[str], str]) -> Evi
 
     def masked(cause: Cause) -> Cause:
         texts = {name: mask(getattr(cause.failure, name)) for name in ("message", "text", "output")}
-        return replace(cause, failure=cause.failure.model_copy(update=texts))
+        return replace(cause, failure=structs.replace(cause.failure, **texts))
 
-    failures = {test: f.model_copy(update={"message": mask(f.message)}) for test, f in evidence.failures.items()}
+    failures = {test: structs.replace(f, message=mask(f.message)) for test, f in evidence.failures.items()}
     return replace(evidence, causes=list(map(masked, evidence.causes)), failures=failures)
 
 

@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from pydantic_core import SchemaError, SchemaValidator, core_schema
-
 from heal.workspace.tree import Tree, is_dotenv
 from heal_prompts import render
 
@@ -74,6 +72,8 @@ class Reader:
 
 def _matcher(pattern: str) -> Callable[[str], bool]:
     """pydantic's engine takes linear time, where Python's can be made to hang. What it refuses is plain text."""
+    from pydantic_core import SchemaError, SchemaValidator, core_schema
+
     try:
         schema = core_schema.str_schema(pattern=f"(?m){pattern}", regex_engine="rust-regex")
         return SchemaValidator(schema).isinstance_python

@@ -39,7 +39,7 @@ class Artifacts:
 def outcome_of(result: Result, diagnosis: Diagnosis) -> Outcome:
     return Outcome(
         **dict(diagnosis),
-        **result.model_dump(include={"run_id", "status", "reason", "suspects", "fixed", "passed"}),
+        **{name: getattr(result, name) for name in ("run_id", "status", "reason", "suspects", "fixed", "passed")},
         figures=figures(result),
         reasoning=shorten("\n\n".join(step.reasoning for step in result.iterations if step.kept).strip(), 3000),
         diff=shorten(result.diff, 40_000),

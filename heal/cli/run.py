@@ -120,11 +120,14 @@ def carry_out(
     earlier: "Sequence[Earlier]" = (),
 ) -> int:
     from heal.cli.terminal import open_terminal
+    from heal.loop.preload import SANDBOX_SECONDS, preload
     from heal.loop.session import carry_through, open_session
-    from heal.report.files import write_reports
 
+    preload(("heal.report.files",), SANDBOX_SECONDS)
     with open_terminal() as terminal, open_session(command, settings, folder, [terminal.on_event], earlier) as session:
         result = carry_through(work, session)
+        from heal.report.files import write_reports
+
         write_reports(result, folder)
         terminal.close_with(result, folder.report, show_diff=not invocation.json)
     if session.unheard and result.status.exit_code == 0:  # The journal's replies were enough, so no model saw these.
@@ -142,8 +145,7 @@ def answer(result: "Result", folder: "RunFolder") -> dict[str, Any]:
     """The JSON object of the contract."""
     paths = {"patch": folder.patch, "report": folder.report, "events": folder.events, "provenance": folder.provenance}
     return {
-        **result.model_dump(mode="json", include={"status", "reason", "run_id", "sandbox", "fixed", "flaky"}),
-        **result.model_dump(mode="json", include={"changed_lines", "test_edits", "recalled_fixes", "edge_test_tries"}),
+        **{name: value for name, value in result.as_json().items() if name in EMPTY_ANSWER},
         "findings": [
             {"rule": d.rule, "code": d.code, "file": d.path, "line": d.line, "test": d.test, "message": d.message}
             for d in result.findings

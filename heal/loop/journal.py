@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
+from msgspec import convert
 
 from heal.agent.models.chat import Reply
 from heal.errors import HealError
@@ -54,7 +54,7 @@ class Journal:
     def replay(self) -> Reply | None:
         if not self._unplayed or self.user_speaks_next:
             return None
-        return TypeAdapter(Reply).validate_python(self._unplayed.popleft()["reply"])
+        return convert(self._unplayed.popleft()["reply"], Reply)
 
     def next_message(self) -> str | None:
         """Replies before it that the loop had no use for, under a lower cap say, are passed over."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from msgspec import Struct, json
 
 from heal.agent.memory import LONGEST_DIFF, Fix, Memory, Problem
 from heal.errors import HealError
@@ -26,9 +26,7 @@ _FILE = "starting-point.json"
 _MODE = 0o100644
 
 
-class StartingPoint(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
+class StartingPoint(Struct, kw_only=True):
     format_version: Literal[1] = 1
     problem: Problem
     hashes: dict[str, str]
@@ -43,15 +41,13 @@ def keep_starting_point(run: RunFolder, tree: Tree, problem: Problem, mask: Call
     for path in (path for path in hashes if path.endswith(".py") and hashes[path] not in committed):
         if (room := room - len(tree.text(path))) >= 0:
             texts[path] = mask(tree.text(path))
-    write_private(
-        run.path / _FILE, StartingPoint(problem=problem, hashes=hashes, texts=texts).model_dump_json().encode()
-    )
+    write_private(run.path / _FILE, json.encode(StartingPoint(problem=problem, hashes=hashes, texts=texts)))
 
 
 def learn(run: RunFolder, settings: Settings, fact: str | None) -> Fix:
     """The suite is run first, since only a fix that works is worth remembering."""
     try:
-        start = StartingPoint.model_validate_json((run.path / _FILE).read_bytes())
+        start = json.decode((run.path / _FILE).read_bytes(), type=StartingPoint)
     except (OSError, ValueError):
         raise HealError(f"run {run.id} did not degrade on failing tests with memory on, so it has no lesson") from None
     with (

@@ -5,11 +5,13 @@ import threading
 
 FOR_A_VERDICT = ("heal.verdict.judge", "heal_lsp.connection")
 FOR_A_MODEL = ("heal.loop.mending", "heal.agent.models.calls")
+SANDBOX_SECONDS = 0.2
+"""By then heal waits for the sandbox to start."""
 SHORT_SUITE_SECONDS = 3
+"""Beside a short suite and its reruns, litellm needs the other core."""
 
 
-def preload(modules: tuple[str, ...]) -> None:
-    """Not at once: beside a short suite and its reruns, litellm needs the other core."""
-    timer = threading.Timer(SHORT_SUITE_SECONDS, lambda: list(map(importlib.import_module, modules)))
+def preload(modules: tuple[str, ...], after: float) -> None:
+    timer = threading.Timer(after, lambda: list(map(importlib.import_module, modules)))
     timer.daemon = True
     timer.start()

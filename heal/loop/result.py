@@ -2,9 +2,9 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from msgspec import Struct, convert, to_builtins
 
 from heal.agent.models.chat import Usage
 from heal.evidence.diagnostic import Diagnostic
@@ -30,9 +30,7 @@ class Status(StrEnum):
         return {"green": 0, "healed": 0, "accepted": 0, "degraded": 1, "rejected": 1}.get(self, 2)
 
 
-class Iteration(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
+class Iteration(Struct):
     strategy: str
     reasoning: str
     diff: str
@@ -56,10 +54,8 @@ class Iteration(BaseModel):
         return "rolled back" if not self.kept else "progress" if self.fingerprint else "accepted"
 
 
-class Earlier(BaseModel):
+class Earlier(Struct):
     """A request of the session that is done."""
-
-    model_config = ConfigDict(defer_build=True)
 
     turn: int
     request: str
@@ -72,12 +68,10 @@ class Earlier(BaseModel):
     @classmethod
     def of(cls, result: "Result") -> "Earlier":
         request = "\n".join(filter(None, [result.settings.get("task"), *result.messages]))
-        return cls(request=request, **result.model_dump(include={"turn", "reason", "repairs", "calls", "usage"}))
+        return cls(result.turn, request, result.reason, result.repairs, result.calls, result.usage)
 
 
-class Result(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
+class Result(Struct, kw_only=True):
     format_version: Literal[1] = FORMAT_VERSION
     run_id: str
     command: str
@@ -125,6 +119,13 @@ class Result(BaseModel):
     files: dict[str, tuple[str | None, str | None]] = {}
     """What the verified patch touches, with each file's git hash before and after."""
     applied: bool = False
+
+    @classmethod
+    def of_json(cls, stored: object) -> Self:
+        return convert(stored, cls)
+
+    def as_json(self) -> dict[str, Any]:
+        return to_builtins(self, enc_hook=str)
 
     @property
     def proved_a_patch(self) -> bool:

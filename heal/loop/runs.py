@@ -103,7 +103,7 @@ class RunFolder:
     def load(self) -> "Result":
         from heal.loop.result import Result
 
-        return self._read(Result.model_validate)
+        return self._read(Result.of_json)
 
     def load_if_readable(self) -> "Result | None":
         """One damaged run must not hide the others."""
@@ -129,7 +129,7 @@ class RunFolder:
         write_private(*self.record(result))
 
     def record(self, result: "Result") -> tuple[Path, bytes]:
-        return self.path / "run.json", json.dumps(result.model_dump(mode="json"), indent=1).encode()
+        return self.path / "run.json", json.dumps(result.as_json(), indent=1).encode()
 
     @contextlib.contextmanager
     def claimed(self) -> Generator[None]:

@@ -16,7 +16,7 @@ from heal.errors import HealError
 from heal.loop.caller import Caller
 from heal.loop.closing import closing_event
 from heal.loop.home import heal_home
-from heal.loop.preload import FOR_A_MODEL, FOR_A_VERDICT, preload
+from heal.loop.preload import FOR_A_MODEL, FOR_A_VERDICT, SHORT_SUITE_SECONDS, preload
 from heal.loop.project_settings import with_project_settings
 from heal.loop.provision import provision, secrets_in
 from heal.loop.result import MOST_STORED_DIAGNOSTICS, Earlier, Result, Status
@@ -93,7 +93,7 @@ class Session:
         return self.resources.enter_context(Bench(sandbox, project, Limits(), self.recorder, timeout, self.deadline))
 
     def take_baseline(self, bench: Bench, tree: Tree) -> Baseline:
-        preload(FOR_A_VERDICT if self.result.command == "verify" else FOR_A_MODEL + FOR_A_VERDICT)
+        preload(FOR_A_VERDICT if self.result.command == "verify" else FOR_A_MODEL + FOR_A_VERDICT, SHORT_SUITE_SECONDS)
         baseline = take_baseline(bench, tree)
         self.note_baseline(tree, baseline)
         return baseline
@@ -154,7 +154,7 @@ class Session:
 
     def _masked_result(self) -> Result:
         self.result.seconds = time.monotonic() - self.began
-        return Result.model_validate(self.masker.mask_json(self.result.model_dump(mode="python")))
+        return Result.of_json(self.masker.mask_json(self.result.as_json()))
 
 
 def _stamps(tree: Tree) -> dict[str, tuple[str | None, str | None]]:

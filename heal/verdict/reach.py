@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from msgspec import Struct, ValidationError, convert
 
 from heal.workspace.tree import Tree, nodes_of
 from heal_sandbox.results import TestRun
@@ -13,10 +13,8 @@ from heal_sandbox.results import TestRun
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-class Observations(BaseModel):
+class Observations(Struct):
     """From guest/heal_probe_lines.py or heal_probe_conduct.py."""
-
-    model_config = ConfigDict(defer_build=True)
 
     ran: dict[str, list[int]]
     imported: list[str]
@@ -28,7 +26,7 @@ class Observations(BaseModel):
 def observations(run: TestRun) -> Iterator[Observations]:
     for note in (note for probe in ("lines", "conduct") for note in run.notes.get(probe, {}).values()):
         with contextlib.suppress(ValidationError):
-            yield Observations.model_validate(note)
+            yield convert(note, Observations)
 
 
 @dataclass(frozen=True)

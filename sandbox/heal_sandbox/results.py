@@ -5,29 +5,25 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from msgspec import Meta, Struct
 
-Text = Annotated[str, Field(max_length=20_000)]
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+Text = Annotated[str, Meta(max_length=20_000)]
 
 
-class Frame(Record):
+class Frame(Struct, frozen=True):
     path: Text
     """From the project's root."""
     line: int
     function: Text
 
 
-class Comparison(Record):
+class Comparison(Struct, frozen=True):
     left: Text
     operator: Text
     right: Text
 
 
-class Failure(Record):
+class Failure(Struct, frozen=True, kw_only=True):
     phase: Text = "call"
     error: Text
     """The exception's class; or Timeout, Crash, OutOfMemory or LimitExceeded."""
@@ -35,7 +31,7 @@ class Failure(Record):
     text: Text = ""
     """The traceback."""
     output: Text = ""
-    frames: Annotated[tuple[Frame, ...], Field(max_length=100)] = ()
+    frames: Annotated[tuple[Frame, ...], Meta(max_length=100)] = ()
     """The project's own, outermost first."""
     comparison: Comparison | None = None
     missing_module: Text | None = None
@@ -50,11 +46,11 @@ class Outcome(StrEnum):
     ABSENT = "absent"
 
 
-class Result(Record):
+class Result(Struct, frozen=True):
     """One test, or a file that could not be collected."""
 
     test: str
-    phases: Annotated[frozenset[Text], Field(max_length=20)]
+    phases: Annotated[frozenset[Text], Meta(max_length=20)]
     seconds: float = 0
     failure: Failure | None = None
     skipped_at: Frame | None = None
@@ -75,11 +71,11 @@ class Result(Record):
         return "collect failed" in self.phases
 
 
-class Session(Record):
+class Session(Struct, frozen=True):
     """How the interpreter and pytest were set up."""
 
     search_paths: tuple[Text, ...] = ()
-    python_version: Annotated[str, Field(pattern=r"^3\.\d\d?$")] = "3.11"
+    python_version: Annotated[str, Meta(pattern=r"^3\.[0-9]{1,2}\Z")] = "3.11"
     folder: Text = ""
     """pytest's rootdir, from which test ids are counted."""
     settings_file: Text | None = None

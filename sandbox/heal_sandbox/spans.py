@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from msgspec import Meta, Struct, ValidationError, convert
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, TracerProvider
@@ -9,25 +10,24 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import StatusCode, set_span_in_context
-from pydantic import Field, ValidationError
 
-from heal_sandbox.results import Record, TestRun, Text
+from heal_sandbox.results import TestRun, Text
 
 
-class Raised(Record):
+class Raised(Struct, frozen=True):
     type: Text
     message: Text
     line: int = 0
 
 
-class Call(Record):
+class Call(Struct, frozen=True, kw_only=True):
     """A call of one of the project's functions, or (`own`) a span that the project made itself."""
 
     name: Text
     parent: int | None = None
     path: Text = ""
     line: int = 0
-    arguments: Annotated[dict[Text, Text], Field(max_length=300)]
+    arguments: Annotated[dict[Text, Text], Meta(max_length=300)]
     result: Text | None = None
     """None if it did not return."""
     exception: Raised | None = None
@@ -40,23 +40,23 @@ class Call(Record):
         return self.exception is not None and self.result is not None
 
 
-class Trace(Record):
+class Trace(Struct, frozen=True):
     start: int
     end: int
     cpu_seconds: float
     peak_bytes: int
-    calls: Annotated[tuple[Call, ...], Field(max_length=1000)]
+    calls: Annotated[tuple[Call, ...], Meta(max_length=1000)]
     lines: dict[Text, frozenset[int]]
     """By path, the lines that ran."""
     last_called: tuple[tuple[Text, int], ...] = ()
     """The path and first line of each function that ran in the test's last line to call any."""
     opened: tuple[Text, ...] = ()
     """The project's files that it opened, other than modules."""
-    variables: dict[Text, Text] = Field(default_factory=dict[str, str], max_length=100)
+    variables: Annotated[dict[Text, Text], Meta(max_length=100)] = {}
     """Of the project's innermost frame, when it failed."""
 
 
-class Spectrum(Record):
+class Spectrum(Struct, frozen=True):
     """The little that is noted of a test in the sample."""
 
     lines: dict[Text, frozenset[int]]
@@ -67,7 +67,7 @@ class Spectrum(Record):
 def traces_of(run: TestRun) -> dict[str, Trace]:
     """By test, the traces of a run that had the `trace` probe."""
     try:
-        return {test: Trace.model_validate(note) for test, note in run.notes.get("trace", {}).items()}
+        return convert(run.notes.get("trace", {}), dict[str, Trace])
     except ValidationError:
         return {}
 
@@ -75,7 +75,7 @@ def traces_of(run: TestRun) -> dict[str, Trace]:
 def spectra_of(run: TestRun) -> dict[str, Spectrum]:
     """By test, the spectra of a run that had the `spectrum` probe."""
     try:
-        return {test: Spectrum.model_validate(note) for test, note in run.notes.get("spectrum", {}).items()}
+        return convert(run.notes.get("spectrum", {}), dict[str, Spectrum])
     except ValidationError:
         return {}
 

@@ -6,10 +6,11 @@ import signal
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from msgspec import Meta, Struct, convert
+from msgspec.structs import replace
 
 from heal_sandbox.isolation import SandboxError
-from heal_sandbox.results import Failure, Frame, Outcome, Record, Result, Session, TestRun, Text
+from heal_sandbox.results import Failure, Frame, Outcome, Result, Session, TestRun, Text
 
 STARTUP = "(collection)"
 """Stands for a test id where pytest died or hung outside any test."""
@@ -27,19 +28,19 @@ _MALFORMED = (ValueError, KeyError, TypeError, OverflowError, RecursionError)
 _SURROGATE = re.compile(rb"\\ud[89a-f]", re.IGNORECASE)
 
 
-class _Collected(Record):
+class _Collected(Struct, frozen=True):
     tests: tuple[str, ...] = ()
     files: tuple[Text, ...] = ()
     doctest_files: tuple[Text, ...] = ()
 
 
-class _Lost(Record):
+class _Lost(Struct, frozen=True):
     start: str
     hung: bool
 
 
-class _Ending(Record):
-    code: Annotated[int, Field(gt=-signal.NSIG, lt=256)] | None
+class _Ending(Struct, frozen=True):
+    code: Annotated[int, Meta(gt=-signal.NSIG, lt=256)] | None
     stopped: Literal["hang", "hangs", "deadline", "memory", "processes", "output", "service"] | None
     output: Text
     lost: tuple[str, ...]
@@ -67,10 +68,9 @@ class RunReader:
         try:  # the supervisor runs on the project's interpreter, so it is not trusted either
             record = json.loads(line)
             if record["kind"] == "lost":
-                self._lose(_Lost.model_validate(record))
+                self._lose(convert(record, _Lost))
                 return True
-            lost = tuple(map(str, record["lost"]))  # names of files, which need not be valid Unicode
-            ending = _Ending.model_validate(record | {"lost": ()}).model_copy(update={"lost": lost})
+            ending = convert(record, _Ending)
         except _MALFORMED:
             raise SandboxError(f"the sandbox's interpreter does not act like Python: it said {line[:80]!r}") from None
         self._end(ending)
@@ -87,16 +87,16 @@ class RunReader:
         run = self._run
         match record["kind"]:
             case "result":
-                self._add(Result.model_validate(record))
+                self._add(convert(record, Result))
             case "collected":
-                collected = _Collected.model_validate(record)
+                collected = convert(record, _Collected)
                 run.collected |= dict.fromkeys(collected.tests)
                 run.files.update(collected.files)
                 run.doctest_files.update(collected.doctest_files)
             case "note":
                 run.notes.setdefault(str(record["probe"]), {})[str(record["test"])] = record["data"]
             case "session":
-                run.session = Session.model_validate(record)
+                run.session = convert(record, Session)
             case "finish":
                 self._status, run.gate_failed = int(record["status"]), bool(record["unexplained_failure"])
             case _:
@@ -105,8 +105,7 @@ class RunReader:
     def _add(self, result: Result) -> None:
         if result.hung:  # even if the code caught the interruption and went on to pass
             failure = result.failure or Failure(error="", message="")
-            failure = failure.model_copy(update={"error": "Timeout", "message": self._too_slow()})
-            result = result.model_copy(update={"failure": failure})
+            result = replace(result, failure=replace(failure, error="Timeout", message=self._too_slow()))
         if self._run.outcome(result.test) is not Outcome.FAILED:  # a second record cannot take a failure back
             self._run.results[result.test] = result
             self._on_result(result)

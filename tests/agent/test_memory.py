@@ -1,5 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
+
 from heal.agent.memory import LONGEST_FACTS, Fix, Memory, Problem, known_fixes, similar_fix
 from heal.evidence.diagnostic import Diagnostic, Source
 
@@ -39,7 +41,7 @@ def test_damaged_and_newer_fixes_are_passed_over(tmp_path):
     memory = Memory(tmp_path)
     memory.remember(fix(problem("a")))
     (tmp_path / "fixes/torn.json").write_text("{")
-    (tmp_path / "fixes/newer.json").write_text(fix(problem("b")).model_dump_json().replace(":1,", ":2,"))
+    (tmp_path / "fixes/newer.json").write_text(msgspec.json.encode(fix(problem("b"))).decode().replace(":1,", ":2,"))
     assert [found.problem for found in memory.fixes()] == [problem("a")]
 
 

@@ -1,6 +1,7 @@
 import importlib.metadata
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from heal.evidence.telling import callers, telling_spans
@@ -158,7 +159,7 @@ def test_tracing_calls_no_repr_or_getattr_of_the_projects(run):
 
 
 def test_a_trace_is_bounded_and_keeps_the_tests_last_calls(run):
-    assert len(trace_of(run, "many").model_dump_json()) < 5000
+    assert len(msgspec.json.encode(trace_of(run, "many"))) < 5000
     assert calls(run, "many", "identity")[0].result.startswith("'yyy")
 
 

@@ -14,7 +14,7 @@ from heal_observe.recorder import Recorder
 def report(events=None, **facts):
     facts = {"command": "verify", "settings": {"task": None}} | facts
     result = Result(run_id="r", started=datetime(2027, 1, 1), **facts)
-    return render_report(Result.model_validate_json(result.model_dump_json()), events)
+    return render_report(Result.of_json(result.as_json()), events)
 
 
 def failure(code, test="test_a", rule=1):

@@ -39,7 +39,7 @@ def test_variables_and_read_only_paths_are_passed(project, sandbox, tmp_path, mo
         assert say(bench, tree, "print(os.environ['FROM_HOST'], os.environ['API_TOKEN'])") == "yes open=sesame"
         script = f"print(open('{data}/a').read(), os.statvfs('{data}').f_flag & os.ST_RDONLY)"
         assert say(bench, tree, script) == "shown 1"
-        assert "sesame" not in session.save().model_dump_json()
+        assert "sesame" not in str(session.save().as_json())
 
 
 def test_a_resumed_run_takes_a_masked_value_from_the_host(monkeypatch):

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from heal.ci.forge import Busy
 from heal.ci.pipeline import Pipeline, Platform
 from heal.ci.wording import phrase
@@ -141,7 +143,7 @@ class ThreadSession(contextlib.ExitStack):
         except Busy:
             raise
         except HealError as error:
-            run.save(result.model_copy(update={"applied": bool(pushed)}))
+            run.save(structs.replace(result, applied=bool(pushed)))
             summary = f"{result.reason} But it could not be delivered: {session.masker.mask(str(error))}"
             return Ending("error", summary, url), run.report.read_text("utf-8"), branches
         if self._warm:
