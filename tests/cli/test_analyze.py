@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from heal.cli.main import invoke
+from heal.cli.commands import invoke
 from heal_observe.trajectory.tokens import count_tokens
 from support.agent_logs import TOKEN, Logs
 from support.projects import AREA, AREA_FIX, area_returns

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from heal.cli.main import invoke
+from heal.cli.commands import invoke
 from support import risky_logs
 from support.agent_logs import TOKEN, Logs, claude_row
 from support.risky_logs import Refused, claude_code

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from heal.cli.main import invoke
+from heal.cli.commands import invoke
 from heal_observe.health import read_health
 from heal_observe.store import Store
 from support.agent_logs import Logs, claude_session, codex_session, lines

@@ -60,7 +60,7 @@ def test_a_repository_may_lower_caps_but_not_raise_them_or_choose_the_model(proj
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys, heal.cli.main as m; m.invoke(['run', '--help']); print(*sys.modules, file=sys.stderr)"
+    script = "import sys, heal.cli.commands as m; m.invoke(['run', '--help']); print(*sys.modules, file=sys.stderr)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert "--max-iterations" in done.stdout
     assert not {"litellm", "docker", "pydantic", "rich", "jinja2", "pygls"} & set(done.stderr.split())

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from heal.cli.main import invoke
+from heal.cli.commands import invoke
 from heal.errors import HealError
 from heal.loop.result import Result
 from heal.report.provenance import record_for, repository_path, trailer

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from heal.cli.main import heal, invoke
+from heal.cli.commands import heal, invoke
 from heal.cli.submit import submit
 from heal.errors import HealError
 from heal.service.configuration import Configuration
