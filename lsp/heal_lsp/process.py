@@ -11,8 +11,11 @@ import platformdirs
 
 from heal_lsp.errors import LspError
 
-# A run is over before V8's slowest optimiser, or an early collection of garbage, would pay for itself.
-_V8_FLAGS = ("--no-opt", "--single-threaded-gc", "--min-semi-space-size=16", "--initial-old-space-size=256")
+# A run is over before most of V8's optimising, or an early collection of garbage, would pay for itself.
+_V8_FLAGS = (
+    *("--no-opt", "--invocation-count-for-maglev=2000"),
+    *("--single-threaded-gc", "--min-semi-space-size=16", "--initial-old-space-size=256"),
+)
 _NICENESS = 5
 """Its answer is needed last, so on a busy machine the tests and the model's client go first."""
 

@@ -17,6 +17,7 @@ from typing import TypeVar
 
 from heal.agent.models.background import in_background
 from heal.agent.models.chat import ModelUnavailable
+from heal.agent.models.library import defer_validators
 
 _Result = TypeVar("_Result")
 _BOOT = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
@@ -56,6 +57,7 @@ def in_annex(work: Callable[[], _Result]) -> _Result:
 
 def serve() -> None:
     gc.set_threshold(1_000_000)
+    defer_validators()
     in_background(lambda: list(map(importlib.import_module, _DEPENDENCIES)))
     door = socket.socket(fileno=sys.stdin.fileno())
     try:

@@ -31,6 +31,14 @@ def litellm() -> Any:
         return _load()
 
 
+def defer_validators() -> None:
+    """litellm's import would build a thousand, and a call uses a few. This holds for the whole process."""
+    from pydantic import BaseModel, TypeAdapter
+
+    BaseModel.model_config["defer_build"] = True
+    TypeAdapter._defer_build = True  # pyright: ignore[reportPrivateUsage, reportAttributeAccessIssue]
+
+
 @functools.cache
 def _load() -> Any:
     os.environ.update(_ENVIRONMENT)

@@ -61,3 +61,17 @@ def test_it_ends_when_its_owner_is_killed():
     program = f"{OPENING}\nin_annex(os.getpid); os.kill(os.getpid(), signal.SIGKILL)"
     with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE) as owner:
         assert select.select([owner.stderr], [], [], 60)[0] and owner.stderr.read() == b""  # both held this pipe
+
+
+def test_every_validator_that_litellm_puts_off_can_still_be_built(tmp_path):
+    program = """
+        import gc, pydantic
+        from heal.agent.models.library import defer_validators, litellm
+        defer_validators()
+        litellm()
+        gc.unfreeze()
+        adapters = [each for each in gc.get_objects() if type(each) is pydantic.TypeAdapter]
+        deferred = [each for each in adapters if not each.pydantic_complete]
+        print(len(deferred) > 100, all(each.core_schema["type"] for each in deferred))
+    """
+    assert printed(program, tmp_path) == ["True", "True"]
