@@ -1,6 +1,7 @@
 """Cached virtual environments, one for each peer and each set of test requirements."""
 
 import hashlib
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -30,5 +31,7 @@ def environment(name: str, *requirements: str) -> Path:
         execute(*uv, "venv", "--clear", "--python", sys.executable, root)
         # Jails mount it read-only, and compiling at every start would eat into an agent's time.
         execute(*uv, "pip", "install", "--compile-bytecode", "--python", root / "bin/python", *requirements)
+        if "pytest" in requirements:  # It compiles its plugins itself, the first time that it runs.
+            execute(root / "bin/python", "-E", "-m", "pytest", "--markers", "--noconftest", "-c", os.devnull)
         (root / "complete").touch()
     return root

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import pickle
-import shutil
 import stat
 import sys
 from pathlib import Path
@@ -40,7 +39,7 @@ def _stage(spare: Path, path: Path, content: bytes, mode: int) -> None:
         os.fsync(file.fileno())
     owner = (path if path.exists() else path.parent).stat()
     with contextlib.suppress(PermissionError):  # only root can, and only root needs to
-        shutil.chown(spare, owner.st_uid, owner.st_gid)
+        os.chown(spare, owner.st_uid, owner.st_gid)
 
 
 if __name__ == "__main__":

@@ -6,12 +6,15 @@ import functools
 import posix
 import stat
 
+PRELOADED: set[str] = set()
+"""The zygote's files. None is the project's, and asking about each is slow where the root folder is on FUSE."""
+
 
 @functools.cache
 def project_path(root: str, filename: str) -> str | None:
     """The file's path from the root, or None for a library's, also in an environment inside the project."""
     try:
-        if not stat.S_ISREG(posix.stat(filename).st_mode):
+        if filename in PRELOADED or not stat.S_ISREG(posix.stat(filename).st_mode):
             return None
         real = _real(filename if filename.startswith("/") else f"{posix.getcwd()}/{filename}")
     except (OSError, ValueError):

@@ -69,7 +69,7 @@ class Recorder:
         # No failure may hide another.
         vars(config.option).update(maxfail=0, stepwise=False, continue_on_collection_errors=True)
         vars(config.option).update(color="no", usepdb=False, trace=False, looponfail=False)
-        vars(config.option).update(tbstyle="short", no_summary=self.selected is not None)
+        vars(config.option).update(tbstyle="short", no_header=True, no_summary=self.selected is not None)
         config.option.collectonly |= self.job["collect_only"]
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:

@@ -14,6 +14,8 @@ import sys
 import traceback
 from typing import Any, Callable, NoReturn
 
+from heal_paths import PRELOADED
+
 CODE = os.path.dirname(__file__)
 
 
@@ -24,6 +26,7 @@ def preload() -> None:
 
         for name in ("pytest", "pdb", "unittest", "heal_plugin", *(f"_pytest.{name}" for name in default_plugins)):
             importlib.import_module(name)
+    PRELOADED.update(getattr(module, "__dict__", {}).get("__file__") or "" for module in list(sys.modules.values()))
     gc.freeze()
     gc.enable()
 
