@@ -16,6 +16,7 @@ def main() -> NoReturn:
         from heal.agent.models.annex import open_annex
 
         open_annex()
+        gc.set_threshold(1_000_000)  # Syntax trees are many objects, and a first look would stall an iteration.
     from heal.cli.commands import invoke
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -7,7 +7,7 @@ FOR_A_VERDICT = ("heal.verdict.judge", "heal_lsp.connection")
 FOR_A_MODEL = ("heal.loop.mending", "heal.agent.models.calls")
 SANDBOX_SECONDS = 0.2
 """By then heal waits for the sandbox to start."""
-SHORT_SUITE_SECONDS = 3
+SHORT_SUITE_SECONDS = 2
 """Beside a short suite and its reruns, litellm needs the other core."""
 
 

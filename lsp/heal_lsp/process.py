@@ -1,9 +1,8 @@
 """The node process that runs pyright: it can start no program, and it ends when its parent does."""
 
-import os
 import subprocess
 from collections.abc import Generator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,11 +12,9 @@ from heal_lsp.errors import LspError
 
 # A run is over before most of V8's optimising, or an early collection of garbage, would pay for itself.
 _V8_FLAGS = (
-    *("--no-opt", "--invocation-count-for-maglev=2000"),
+    *("--no-opt", "--invocation-count-for-maglev=1000"),
     *("--single-threaded-gc", "--min-semi-space-size=16", "--initial-old-space-size=256"),
 )
-_NICENESS = 5
-"""Its answer is needed last, so on a busy machine the tests and the model's client go first."""
 
 
 @contextmanager
@@ -53,8 +50,6 @@ def language_server(view_descriptor: int) -> Generator[subprocess.Popen[bytes]]:
             raise LspError(f"pyright could not start: {error}. Reinstall heal.") from error
         stack.enter_context(server)
         stack.callback(server.kill)
-        with suppress(OSError):
-            os.setpriority(os.PRIO_PGRP, watchdog.pid, os.nice(0) + _NICENESS)
         yield server
 
 
