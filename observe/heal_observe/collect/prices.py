@@ -3,9 +3,8 @@
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
-import orjson
+from msgspec import Raw, json
 
 
 def list_price(model: str, uncached: int, read: int, written: int, output: int) -> float | None:
@@ -16,7 +15,8 @@ def list_price(model: str, uncached: int, read: int, written: int, output: int) 
 
 @cache
 def _rates(model: str) -> tuple[float, float, float, float] | None:
-    entry: dict[str, float] = _table().get(model) or _table().get(model.rpartition("/")[2]) or {}
+    listed = _table().get(model) or _table().get(model.rpartition("/")[2])
+    entry: dict[str, float] = json.decode(listed) if listed else {}
     if not (plain := entry.get("input_cost_per_token")):
         return None
     read, written = entry.get("cache_read_input_token_cost"), entry.get("cache_creation_input_token_cost")
@@ -24,8 +24,8 @@ def _rates(model: str) -> tuple[float, float, float, float] | None:
 
 
 @cache
-def _table() -> dict[str, Any]:
+def _table() -> dict[str, Raw]:
     """Read as a file, since importing litellm takes seconds."""
     spec = find_spec("litellm")
     path = Path((spec and spec.origin) or "").parent / "model_prices_and_context_window_backup.json"
-    return orjson.loads(path.read_bytes()) if spec and path.exists() else {}
+    return json.decode(path.read_bytes(), type=dict[str, Raw]) if spec and path.exists() else {}

@@ -81,6 +81,24 @@ def test_a_secret_is_masked_however_the_log_spells_it(logs, content):
     assert b"_MASKED_" in logs.kept_bytes() and BODY.encode() not in logs.kept_bytes()
 
 
+@pytest.mark.parametrize(
+    ("spelt", "meant"),
+    [(b"a\xffb", "a\ufffdb"), (b"a\\/b \\u00e9", "a/b \xe9"), (b"\\u001b[0m \\\\u0041", "\x1b[0m \\u0041")],
+)
+def test_a_tools_output_means_the_same_however_the_log_spells_it(logs, spelt, meant):
+    result = {"type": "tool_result", "tool_use_id": "t", "content": "OUTPUT"}
+    logs.write(CLAUDE, lines([claude_row("user", 1, {"content": [result]})]).replace(b"OUTPUT", spelt))
+    logs.collect()
+    assert [event["gen_ai.tool.call.result"] for event in logs.events()] == [meant]
+
+
+def test_a_secret_is_masked_where_the_log_escapes_its_slashes(logs):
+    result = {"type": "tool_result", "tool_use_id": "t", "content": f"postgres://shop:{BODY}@db/orders"}
+    logs.write(CLAUDE, lines([claude_row("user", 1, {"content": [result]})]).replace(b"/", b"\\/"))
+    logs.collect()
+    assert b"_MASKED_" in logs.kept_bytes() and BODY.encode() not in logs.kept_bytes()
+
+
 def test_pruned_events_stay_away_when_their_log_moves_but_other_old_ones_come(logs):
     path = logs.write(CODEX, codex_session("a", 2))
     logs.collect()
