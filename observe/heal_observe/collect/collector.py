@@ -84,12 +84,14 @@ def _shares(changed: list[Source], kin: dict[str, list[Source]]) -> list[Share]:
     sizes = {folder: sum(size for _, size, _ in files) for folder, files in folders.items()}
     count = max(1, min(sum(sizes.values()) // BYTES_FOR_A_WORKER, os.cpu_count() or 1, len(sizes), _MOST_WORKERS))
     loads, shares = [0] * count, [defaultdict[str, list[Source]](list) for _ in range(count)]
+    readers = dict[str, int]()
     # Each agent's logs are spread evenly, since a byte of one takes longer than a byte of another.
     for folder in sorted(sizes, key=lambda folder: (folders[folder][0][2].agent.name, -sizes[folder])):
-        lightest = loads.index(min(loads))
+        readers[folder] = lightest = loads.index(min(loads))
         loads[lightest] += sizes[folder]
+    for folder in sorted(readers):  # As the catalog has them, so that a commit rewrites few of its pages.
         for _, _, source in sorted(folders[folder], key=lambda file: file[:2]):
-            shares[lightest][source.agent.name].append(source)
+            shares[readers[folder]][source.agent.name].append(source)
     return [[(sources, kin[name]) for name, sources in share.items()] for share in shares]
 
 
