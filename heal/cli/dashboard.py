@@ -1,7 +1,6 @@
 """`heal dashboard`: serves the statistics to a browser, and takes events from CI jobs."""
 
 import gc
-import re
 
 import click
 
@@ -16,6 +15,7 @@ from heal.errors import HealError
 def dashboard(host: str, port: int, token: str | None) -> None:
     """Serve charts, the review queue, replays, waste, risks and /metrics, until Ctrl-C."""
     from heal.loop.home import heal_home
+    from heal.report.local import local_report
     from heal_observe.configuration import ConfigurationError
     from heal_observe.dashboard.guard import Unsafe
     from heal_observe.dashboard.server import application, serve
@@ -23,22 +23,10 @@ def dashboard(host: str, port: int, token: str | None) -> None:
 
     gc.set_threshold(700, 10, 10)  # Python's own: unlike the other commands, this one lives for weeks.
     try:
-        app = application(Store(heal_home()), _local_report, host, token)
+        app = application(Store(heal_home()), local_report, host, token)
         serve(app, host, port, lambda address: click.echo(f"The dashboard is at {address}"))
     except (Unsafe, StoreError, ConfigurationError) as error:
         raise HealError(str(error)) from None
-
-
-def _local_report(run_id: str) -> str | None:
-    from heal.loop.home import heal_home
-    from heal.loop.runs import RunFolder
-    from heal.report.html import render_html
-
-    if not re.fullmatch(r"[\w-]{1,100}", run_id, re.ASCII):  # It comes from an address, and goes into a path.
-        return None
-    folder = RunFolder(heal_home() / "runs" / run_id)
-    result = folder.load_if_readable()
-    return render_html(result, folder.events, with_dag=False) if result else None
 
 
 COMMANDS = (dashboard,)

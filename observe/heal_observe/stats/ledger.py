@@ -17,9 +17,15 @@ _QUESTIONS = Path(__file__).with_name("sql")
 
 
 class Ledger:
-    def __init__(self, db: "DuckDBPyConnection") -> None:
-        self._db = db
+    def __init__(self, db: "DuckDBPyConnection", since: int) -> None:
+        self._db, self._since = db, since
         self._prepared = set[str]()
+        db.execute(_sql("period"), {"since": since})
+        self.prepare("events")
+
+    def twin(self) -> "Ledger":
+        """The same events, for another thread."""
+        return Ledger(self._db.cursor(), self._since)
 
     def prepare(self, *names: str) -> None:
         """Makes, once, the tables that several questions share."""
@@ -40,10 +46,7 @@ def open_ledger(store: Store, days: int | None = None) -> Generator[Ledger]:
     """Over the last so many days, or all time."""
     since = max(time.time_ns() - days * 86_400 * 10**9, 0) if days else 0
     with store.connect() as db:
-        db.execute(_sql("period"), {"since": since})
-        ledger = Ledger(db)
-        ledger.prepare("events")
-        yield ledger
+        yield Ledger(db, since)
 
 
 def share(part: float | None, whole: float | None) -> float | None:

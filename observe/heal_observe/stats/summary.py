@@ -1,6 +1,7 @@
 """All the statistics at once, for a terminal, a script or Prometheus."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 
@@ -26,8 +27,9 @@ class Summary:
 
 
 def summarise(store: Store, days: int | None = None) -> Summary:
-    with open_ledger(store, days) as ledger:
-        return Summary(repairs(ledger), Reviews(store.home).queue(ledger), agents(ledger), read_health(store.home))
+    with open_ledger(store, days) as ledger, ThreadPoolExecutor(1) as beside:
+        compared = beside.submit(agents, ledger.twin())  # Two long questions, beside a dozen short ones.
+        return Summary(repairs(ledger), Reviews(store.home).queue(ledger), compared.result(), read_health(store.home))
 
 
 def _plain(value: object) -> object:

@@ -44,7 +44,7 @@ SELECT "event.id" FROM read_parquet($file, hive_partitioning = false) WHERE time
 SELECT $nulls WHERE false
 
 -- name: unstored
-CREATE TEMP TABLE unstored AS SELECT * FROM ($staged) ANTI JOIN ($stored) USING ("event.id")
+CREATE TABLE unstored AS SELECT * FROM ($staged) ANTI JOIN ($stored) USING ("event.id")
 
 -- name: with_unstored
 $rows UNION ALL BY NAME SELECT * FROM unstored
