@@ -17,11 +17,11 @@ _LONGEST_CHAIN = 8
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 
 
-def project_settings(root: Path) -> Settings:
-    """Empty where the project has none, or none that can be read."""
+def project_settings(root: Path, confined: bool = False) -> Settings:
+    """Empty where the project has none, or none that can be read. If `confined`, no file outside `root` counts."""
     file = root / "pyrightconfig.json"
     try:
-        return _load(file if file.is_file() else root / "pyproject.toml", root, _LONGEST_CHAIN)
+        return _load(file if file.is_file() else root / "pyproject.toml", root, confined, _LONGEST_CHAIN)
     except (OSError, ValueError, TypeError, AttributeError):
         return {}
 
@@ -60,9 +60,9 @@ def _regex(pattern: str) -> str:
     )
 
 
-def _load(file: Path, root: Path, links_left: int) -> Settings:
+def _load(file: Path, root: Path, confined: bool, links_left: int) -> Settings:
     """One file over those it extends, with paths made relative to the root."""
-    if not file.is_file() or not links_left:
+    if not file.is_file() or not links_left or (confined and not file.resolve().is_relative_to(root)):
         return {}
     text = file.read_text(encoding="utf-8-sig")
     settings: Settings = (
@@ -79,7 +79,7 @@ def _load(file: Path, root: Path, links_left: int) -> Settings:
             {**environment, "root": rebased(environment.get("root", "."))} for environment in environments
         ]
     base = settings.pop("extends", None)
-    return (_load(file.parent / base, root, links_left - 1) if base else {}) | settings
+    return (_load(file.parent / base, root, confined, links_left - 1) if base else {}) | settings
 
 
 def _jsonc(text: str) -> Settings:

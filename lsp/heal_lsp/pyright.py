@@ -67,7 +67,7 @@ class Pyright:
         self._search_paths = [os.path.realpath(self._root / path) for path in search_paths]
         self._python_version = python_version
         self._timeout = timeout
-        self._project = project_settings(self._root)
+        self._project = project_settings(self._root, confined)
         self._overlay: dict[str, str | None] = {}
         self._turn = threading.Lock()
         self._lifetime = threading.RLock()
