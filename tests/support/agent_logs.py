@@ -120,7 +120,7 @@ class Logs:
 
 
 def lasting_logs():
-    """The logs of which tests/stored/store-1 holds the first rows, and how many: each ends within a model call."""
+    """The logs of which the stores in tests/stored hold the first rows, and how many: each ends within a model call."""
     search = codex_row(9, "response_item", type="web_search_call", status="completed", action={"query": "é"})
     codex = codex_session("a", 3)
     return {

@@ -1,4 +1,4 @@
-"""store-1 was collected from the start of `lasting_logs`. whole.jsonl is what that heal made of all of them."""
+"""Each store was collected from the start of `lasting_logs`. whole.jsonl is what format 1 made of all of them."""
 
 import json
 import shutil
@@ -14,11 +14,12 @@ from support.agent_logs import Logs, lasting_logs
 PINNED = Path(__file__).with_name("store-1")
 
 
+@pytest.mark.parametrize("store", ["store-1", "store-2"])
 @pytest.mark.parametrize("logs_moved", [False, True])
-def test_the_store_opens_whole_and_a_later_collect_repeats_nothing(tmp_path, monkeypatch, logs_moved):
+def test_the_store_opens_whole_and_a_later_collect_repeats_nothing(tmp_path, monkeypatch, logs_moved, store):
     logs = Logs(tmp_path, monkeypatch)
     monkeypatch.setenv("LOGNAME", "user")
-    shutil.copytree(PINNED, logs.home)
+    shutil.copytree(PINNED.with_name(store), logs.home)
     assert (len(logs.events()), logs.totals()) == (12, (3, 2, 200, 13, 4, 1, 0))
     if not logs_moved:
         with closing(sqlite3.connect(logs.home / "store/catalog.sqlite")) as db, db:
