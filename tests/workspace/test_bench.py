@@ -1,4 +1,7 @@
+import threading
+
 from heal.verdict.baseline import take_baseline
+from heal.workspace.bench import RESTING_SECONDS
 from heal_sandbox.runner import Job
 from support.benches import opened
 from support.projects import AREA
@@ -15,3 +18,14 @@ def test_the_next_sandbox_has_the_targets_compiled_and_nothing_of_the_last(proje
         assert bench.untouched
         seen = bench.run("look", tree, Job(script=LOOK)).output
     assert seen.startswith("['area', 'test_area']") and "litter" not in seen
+
+
+def test_the_next_sandbox_starts_only_once_this_one_rests(project, monkeypatch):
+    with opened(project.write(AREA)) as (_, tree, bench):
+        take_baseline(bench, tree)
+        started, start = threading.Event(), bench.sandbox.start
+        monkeypatch.setattr(bench.sandbox, "start", lambda cell: started.set() or start(cell))
+        bench.prepare_fresh()
+        bench.run("a slow candidate", tree, Job(script=f"import time; time.sleep({3 * RESTING_SECONDS})"))
+        assert not started.is_set()
+        assert started.wait(60)

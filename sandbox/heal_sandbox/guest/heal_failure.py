@@ -64,7 +64,9 @@ def quick_tracebacks() -> Generator[None]:
 
     def up_to_its_line(entry: TracebackEntry, *_: object) -> Source | None:
         lines = linecache.getlines(entry.frame.code.raw.co_filename, entry.frame.f_globals)
-        return Source(lines[entry.getfirstlinesource() : entry.lineno + 1]) if lines else None
+        source = Source(lines := lines[entry.getfirstlinesource() : entry.lineno + 1])
+        source.raw_lines = lines  # with their ends, by which pytest places its carets
+        return source if lines else None
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(TracebackEntry, "getsource", up_to_its_line, raising=False)
