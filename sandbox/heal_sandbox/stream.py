@@ -87,7 +87,7 @@ class RunReader:
         run = self._run
         match record["kind"]:
             case "result":
-                self._add(convert(record, Result))
+                self._add(convert(record, Result, strict=False))
             case "collected":
                 collected = convert(record, _Collected)
                 run.collected |= dict.fromkeys(collected.tests)

@@ -55,6 +55,9 @@ def test_hidden():
 
 def test_without_source():
     exec("1 / 0")
+
+def test_with_a_line_that_is_no_number():
+    raise SyntaxError("bad", (__file__, "1", 1, "x"))
 """
 
 
@@ -63,5 +66,5 @@ def test_each_failure_reads_as_in_plain_pytest(project):
         failures = bench.run("suite", tree, Job()).failures
     command = [sys.executable, "-m", "pytest", "--tb=short", "-p", "no:cacheprovider"]
     plain = subprocess.run(command, cwd=tree.root, capture_output=True, text=True).stdout
-    assert len(failures) == 5
+    assert len(failures) == 6
     assert [test for test, failure in failures.items() if failure.text not in plain] == []

@@ -2,6 +2,7 @@ import threading
 
 from heal.verdict.baseline import take_baseline
 from heal.workspace.bench import RESTING_SECONDS
+from heal_sandbox.results import Outcome
 from heal_sandbox.runner import Job
 from support.benches import opened
 from support.projects import AREA
@@ -29,3 +30,9 @@ def test_the_next_sandbox_starts_only_once_this_one_rests(project, monkeypatch):
         bench.run("a slow candidate", tree, Job(script=f"import time; time.sleep({3 * RESTING_SECONDS})"))
         assert not started.is_set()
         assert started.wait(60)
+
+
+def test_a_test_that_prints_much_is_not_held_up(project):
+    loud = "def test_loud():\n    for _ in range(500):\n        print(('x' * 99 + '\\n') * 1000)\n"
+    with opened(project.write({"test_loud.py": loud}), pytest_args=("-s",)) as (_, tree, bench):
+        assert bench.run("suite", tree, Job(timeout=5)).outcome("test_loud.py::test_loud") is Outcome.PASSED

@@ -63,7 +63,11 @@ def quick_tracebacks() -> Generator[None]:
     """A short traceback shows one line of each frame. To find it, pytest would parse the whole file, each time."""
 
     def up_to_its_line(entry: TracebackEntry, *_: object) -> Source | None:
-        lines = linecache.getlines(entry.frame.code.raw.co_filename, entry.frame.f_globals)
+        try:
+            linecache.checkcache(file := entry.frame.code.raw.co_filename)
+            lines = linecache.getlines(file, entry.frame.f_globals)
+        except Exception:  # the file is not Python, or a test has mocked what reads it
+            return None
         source = Source(lines := lines[entry.getfirstlinesource() : entry.lineno + 1])
         source.raw_lines = lines  # with their ends, by which pytest places its carets
         return source if lines else None

@@ -46,20 +46,11 @@ class Probe(heal_probe_lines.Probe):
         Disguise(self.changed, options["excused"], self.report).put_on()
         sys.addaudithook(self.on_audit)
 
-    def begin(self) -> None:
-        """Tracing halves pytest's speed, so it waits until changed code can run: see `on_audit`."""
-        self.is_waiting = self.imported.isdisjoint(self.ran)
-        if not self.is_waiting:
-            self.resume()
-
     def report(self, kind: str, place: Place, what: str) -> None:
         if len(self.seen) < 200:
             self.seen.add((kind, *place, what[:300]))
 
     def on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if self.is_waiting and (event.startswith("_thread.start") or (event == "exec" and self._runs(arguments[0]))):
-            self.is_waiting = False
-            self.resume()
         if event != "open" or not isinstance(arguments[0], (str, os.PathLike)):
             return
         path, frame = self.changed.path_of(os.path.abspath(arguments[0])), frame_at(1)
@@ -69,9 +60,6 @@ class Probe(heal_probe_lines.Probe):
             given = [os.getcwd(), *os.environ.values(), *sys.argv[1:], *_texts(_arguments(entry), 4)]
             if not any(self._leads_to(text, f"{self.root}/{path}") for text in given):
                 self.report("read", place, path)
-
-    def _runs(self, code: object) -> bool:
-        return self.changed.path_of(getattr(code, "co_filename", "")) in self.ran
 
     def _leads_to(self, text: str, file: str) -> bool:
         """Whether the test named this file, one beside it, or a folder that holds it."""

@@ -22,9 +22,6 @@ class Probe:
         self.events_left: int = options["events"]
         self.displaces: bool = options["displace_tracer"]
         self.is_tracing = True
-        self.begin()
-
-    def begin(self) -> None:
         self.resume()
 
     def resume(self) -> None:

@@ -90,7 +90,7 @@ class Watch:
         self.output = b""
         self.output_bytes = self.record_bytes = self.hangs = 0
         self.stopped: str | None = None
-        self.zygote_ended = False
+        self.zygote_ended = self.is_loud = False
         self.began = self.heard = time.monotonic()
         self.stop_at = float("inf")
         self.selector = selectors.DefaultSelector()
@@ -109,7 +109,7 @@ class Watch:
             ready = self.selector.select(TICK_SECONDS if exit_code is None else 0)
             if exit_code is not None and not ready:
                 break
-            heard_before = self.record_bytes + self.output_bytes
+            heard_before = self.record_bytes
             for key, _ in ready:
                 if key.fileobj is sys.stdin:  # the host says nothing during a run, so it is gone
                     os._exit(0)
@@ -132,7 +132,7 @@ class Watch:
                 self._enforce_limits()
                 on_tick()
                 next_check = time.monotonic() + TICK_SECONDS
-            if exit_code is None and self.record_bytes + self.output_bytes - heard_before < TRICKLE_BYTES:
+            if exit_code is None and not self.is_loud and self.record_bytes - heard_before < TRICKLE_BYTES:
                 # Relaying each record alone would wake four processes for each test.
                 select.select([control], [], [], GATHERING_SECONDS)
         for reporter in list(self.reporters.values()):
@@ -148,6 +148,7 @@ class Watch:
             self.selector.unregister(output)
         self.output = (self.output + chunk)[-OUTPUT_TAIL:]
         self.output_bytes += len(chunk)
+        self.is_loud |= len(chunk) > TRICKLE_BYTES  # then a pause would fill the pipe, and hold up the test
 
     def _read_records(self, reporter: Reporter) -> None:
         chunk = reporter.connection.recv(1 << 18)
