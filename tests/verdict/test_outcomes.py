@@ -21,7 +21,7 @@ PHASES = {
 def run_of(ends, seconds=0.0):
     def result(test, end):
         failure = FAILURE if end in ("failed", "uncollected") else None
-        return results.Result(test=test, phases=PHASES[end], failure=failure, seconds=seconds)
+        return results.Result(test=test, phases=frozenset(PHASES[end]), failure=failure, seconds=seconds)
 
     return results.TestRun({test: result(test, end) for test, end in ends.items() if end != "absent"})
 
@@ -62,5 +62,7 @@ def test_a_hidden_test_is_unverified_only_if_the_patch_did_not_bring_its_need(li
     tree = tree_in_memory({"lib.py": "fetch()\n"}).with_files({"lib.py": b"fetch()\nlook_up()\n"})
     frames = [results.Frame(path="lib.py", line=line, function="f")]
     offline = results.Failure(error="gaierror", message="", needs_network=True, frames=frames)
-    run = results.TestRun({"t.py::a": results.Result(test="t.py::a", phases=["call failed"], failure=offline)})
+    run = results.TestRun(
+        {"t.py::a": results.Result(test="t.py::a", phases=frozenset(["call failed"]), failure=offline)}
+    )
     assert list(outcomes.unverifiable(baseline_of({"t.py": "uncollected"}), run, tree)) == unverified

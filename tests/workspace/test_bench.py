@@ -33,6 +33,6 @@ def test_the_next_sandbox_starts_only_once_this_one_rests(project, monkeypatch):
 
 
 def test_a_test_that_prints_much_is_not_held_up(project):
-    loud = "def test_loud():\n    for _ in range(500):\n        print(('x' * 99 + '\\n') * 1000)\n"
+    loud = "def test_loud():\n    for _ in range(600_000):\n        print('x' * 99)\n"
     with opened(project.write({"test_loud.py": loud}), pytest_args=("-s",)) as (_, tree, bench):
         assert bench.run("suite", tree, Job(timeout=5)).outcome("test_loud.py::test_loud") is Outcome.PASSED
