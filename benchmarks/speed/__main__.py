@@ -66,15 +66,17 @@ def peers(scratch: Path, rounds: int) -> Iterator[Row]:
 
 
 def real(scratch: Path, _rounds: int) -> Iterator[Row]:
-    pairs: list[tuple[float, float]] = []
+    """The floor is what the repair would take if its work kept every core busy."""
+    times: list[tuple[float, float, float]] = []
     for bug in _real().values():
         broken = lay_out(bug, scratch)
-        red = timing.plain_pytest(broken)
-        pairs.append((timing.heal(broken, [broken.fix], "healed").seconds, red + timing.plain_pytest(broken)))
-    ratio = median(ours / theirs for ours, theirs in pairs)
-    ours, theirs = map(median, zip(*pairs, strict=True))
-    work = f"a repair of each of {len(pairs)} real bugs"
-    yield Row(work, ours, "two pytest runs", theirs, f"{ratio:.2f}x their time", "1.5x", ratio <= 1.5)
+        red, before = timing.plain_pytest(broken), timing.busy_seconds()
+        seconds = timing.heal(broken, [broken.fix], "healed").seconds
+        times.append((seconds, timing.busy_seconds() - before, red + timing.plain_pytest(broken)))
+    ratio, floor = (median(each[side] / each[2] for each in times) for side in (0, 1))
+    ours, _, theirs = map(median, zip(*times, strict=True))
+    work, result = f"a repair of each of {len(times)} real bugs", f"{ratio:.2f}x their time, floor {floor:.2f}x"
+    yield Row(work, ours, "two pytest runs", theirs, result, "1.5x", ratio <= 1.5)
 
 
 def green(scratch: Path, rounds: int) -> Iterator[Row]:

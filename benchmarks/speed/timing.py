@@ -48,6 +48,12 @@ def compile_heal() -> None:
         compileall.compile_dir(str(importlib.resources.files(package)), quiet=1)
 
 
+def busy_seconds() -> float:
+    """How long the machine's average core has worked. It counts the containers too, which are no children of heal."""
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK") / (os.cpu_count() or 1)
+
+
 def timed(command: Sequence[str | Path], cwd: Path, **variables: str) -> Timing:
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         start = time.perf_counter()
