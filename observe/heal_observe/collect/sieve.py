@@ -10,7 +10,7 @@ import msgspec
 
 from heal_observe.policy import COLOUR, CONTENT_KEYS, Policy, masked, masked_json, without_content
 from heal_observe.store.batch import encoded
-from heal_observe.store.columns import Row, parse_json
+from heal_observe.store.columns import Row
 from heal_observe.store.entries import FIELDS, Entry
 
 _START = r"(^|[^A-Za-z0-9]|\\[nrtbf]|\\u....|%..|[0-9\[]m)"
@@ -28,10 +28,9 @@ _CUES = (
     r"\.\.\.[^ :\"]*:[^ @\"]+@",
     r"\.\.\.[A-Za-z0-9]{10}",
 )
-_NEEDLESS_ESCAPE = r"\\(/|u([^0]|0[^0]|00[^01]|000[89aAcCdD]))"
 _CUT = r"\.\.\.|\xe2\x80\xa6"
 _COLOUR = re.compile(COLOUR.encode())
-_CUT_FOUND, _COLOUR_FOUND, _ESCAPE_FOUND = range(3)
+_CUT_FOUND, _COLOUR_FOUND = 0, 1
 _CONTENT = [field for field, column in FIELDS.items() if column in CONTENT_KEYS]
 _UNWRITABLE = (TypeError, ValueError, RecursionError)
 _encoder = msgspec.json.Encoder()
@@ -62,26 +61,19 @@ class Sieve:
     def lines(self, entries: list[Entry]) -> bytes:
         """One scan clears them all, as a rule."""
         with suppress(*_UNWRITABLE):
-            if self._is_plain(text := _encoder.encode_lines(entries)):
+            if not self.suspects(text := _encoder.encode_lines(entries)):
                 return text
         return b"".join(map(self._entry_line, entries))
 
     def _entry_line(self, entry: Entry) -> bytes:
         with suppress(*_UNWRITABLE):
-            if self._is_plain(text := _encoder.encode(entry)):
+            if not self.suspects(text := _encoder.encode(entry)):
                 return text + b"\n"
         fields = {"kind": entry.__struct_config__.tag, **msgspec.structs.asdict(entry)}
-        fields |= {name: parse_json(bytes(raw)) for name, raw in fields.items() if isinstance(raw, msgspec.Raw)}
         try:
             return encoded(fields | {name: self.mask(fields[name]) for name in _CONTENT if name in fields})
         except _UNWRITABLE:  # The event counts, even if its content is nested too deeply to be kept.
             return encoded(fields | dict.fromkeys(_CONTENT))
-
-    def _is_plain(self, text: bytes) -> bool:
-        """An entry may hold a text as its log spelt it: an escape can hide a secret, and a stray byte raises."""
-        if not text.isascii():
-            text.decode()
-        return not self.suspects(text, as_logged=True)
 
     def mask(self, value: Any) -> Any:
         """Any JSON, all of it taken for content."""
@@ -89,7 +81,7 @@ class Sieve:
             return value
         return masked_json(value, self._mask_text)
 
-    def suspects(self, text: bytes, as_logged: bool = False) -> bool:
+    def suspects(self, text: bytes) -> bool:
         masker = self.policy.masker
         if self.policy.own_rules or not masker:
             return bool(self.policy.own_rules)
@@ -101,8 +93,6 @@ class Sieve:
         if _COLOUR_FOUND in found:
             self._scan(text := _COLOUR.sub(b"", text), self._note)
             found.remove(_COLOUR_FOUND)
-        if not as_logged:
-            found.discard(_ESCAPE_FOUND)
         if not found:
             return False
         only_cut = found == {_CUT_FOUND}
@@ -120,7 +110,7 @@ def _scanner(secrets: Iterable[str]) -> Callable[..., object]:
     # The longest stretch of each secret that JSON writes as it is.
     stretches = {max(re.split(r'["\\\0-\x1f\ud800-\udfff]', secret), key=len)[:32] or "\\" for secret in secrets}
     known = ["".join(rf"\x{byte:02x}" for byte in stretch.encode()) for stretch in stretches]
-    patterns = [pattern.encode() for pattern in (_CUT, r"(\x1b|u001[bB])\[", _NEEDLESS_ESCAPE, *_CUES, *known)]
+    patterns = [pattern.encode() for pattern in (_CUT, r"(\x1b|u001[bB])\[", *_CUES, *known)]
     database = hyperscan.Database()
     flags = hyperscan.HS_FLAG_SINGLEMATCH | hyperscan.HS_FLAG_DOTALL
     database.compile(expressions=patterns, ids=list(range(len(patterns))), flags=[flags] * len(patterns))

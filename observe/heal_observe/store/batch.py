@@ -83,12 +83,9 @@ class Batch:
             self._revisions[event_id] = revision
             self.whole_rows.add(line)
 
-    def admit(self, entries: list["Entry"]) -> list["Entry"]:
+    def admit(self, entries: Iterable["Entry"]) -> list["Entry"]:
         """Those that the batch lacks. The caller owes it their lines."""
-        revisions, these = self._revisions, {entry.id: entry.revision or 0 for entry in entries}
-        if len(these) == len(entries) and revisions.keys().isdisjoint(these):
-            revisions |= these
-            return entries
+        revisions = self._revisions
         new: list[Entry] = []
         for entry in entries:
             if entry.id not in revisions or self._revises(entry.id, entry.revision or 0):

@@ -17,7 +17,6 @@ _NO_ACTIVITY = frozenset(
 _NOT_TYPED = ("<local-command-", "<command-", "<ide_", "<system-reminder>", "<task-notification>", "<bash-")
 SYNTHETIC = "<synthetic>"
 """The model of a message that no model wrote."""
-_QUOTE = ord('"')
 _INTERRUPTED = "[Request interrupted"
 _FINISH_REASONS = {
     "tool_use": "tool_calls",
@@ -36,7 +35,7 @@ class Block(Struct, gc=False):
     name: Any = None
     input: Any = None
     tool_use_id: Any = None
-    content: Raw = Raw(b"null")
+    content: Any = None
     is_error: Any = None
 
 
@@ -129,11 +128,6 @@ def text_of(content: Any) -> Any:
     return "\n".join(texts)
 
 
-def _output(content: Raw) -> Any:
-    """A text stays as the log spelt it. Decoding and encoding it again would take a tenth of all the time."""
-    return content if memoryview(content)[0] == _QUOTE else text_of(parse_json(bytes(content)))
-
-
 def _assistant(row: Record, message: Message, blocks: list[Block], scribe: Scribe, key: str | None) -> None:
     if not (own_id := message.id or row.uuid):
         raise ValueError("a response lacks its id")
@@ -163,7 +157,7 @@ def _user(row: Record, blocks: list[Block], scribe: Scribe) -> None:
     for block in blocks:
         if block.type == "tool_result":
             made = _edits(row.tool_use_result)
-            scribe.result(block.tool_use_id, time, _output(block.content), block.is_error, made)
+            scribe.result(block.tool_use_id, time, text_of(block.content), block.is_error, made)
         elif block.type == "text" and block.text and not block.text.lstrip().startswith(_NOT_TYPED):
             typed.append(block.text)
     if typed and not row.is_meta and not row.is_compact_summary:

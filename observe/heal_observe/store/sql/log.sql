@@ -21,10 +21,7 @@ WHERE concat("event.id", ' ', coalesce("heal.revision", 0)) NOT IN (SELECT unnes
 SELECT * FROM read_parquet($files, union_by_name = true, hive_partitioning = false)
 
 -- name: write
--- A dictionary of ids, or a Bloom filter, would cost an eighth of the time and spare no query any.
-COPY ($rows) TO $path (
-    FORMAT parquet, COMPRESSION snappy, ROW_GROUP_SIZE 32768, DICTIONARY_SIZE_LIMIT 2048, WRITE_BLOOM_FILTER false
-)
+COPY ($rows) TO $path (FORMAT parquet, COMPRESSION snappy, ROW_GROUP_SIZE 32768)
 
 -- name: collisions
 SELECT old.filename, "event.id", coalesce(new."heal.revision", 0) > coalesce(old."heal.revision", 0)
