@@ -1,6 +1,7 @@
 """Makes many logs from a few: each copy of a session gets ids and a date of its own."""
 
 import json
+import os
 import random
 import re
 import sysconfig
@@ -33,6 +34,7 @@ def multiply(originals: Path, agent: str, target: Path, megabytes: int) -> None:
             if not (path := target / FOLDERS[agent] / place).exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(text.replace(_COPY, mark).replace(_DATE, day.isoformat().encode()))
+    os.sync()  # Or a collector's own commits would wait for the disk to take these.
 
 
 def _blanked(text: bytes) -> bytes:
