@@ -9,7 +9,6 @@ _MODULES = (
     "heal.service.turn.process",
     "heal.service.turn.session",
     "heal.cli.main",
-    "heal.cli.commands",
     "heal.loop.mending",
     "heal.agent.models.calls",
     "heal.agent.models.routing",
