@@ -5,6 +5,7 @@ import sys
 
 from heal_sandbox.runner import Job
 from support.benches import opened
+from support.projects import AREA
 
 LIBRARY = """
 import functools
@@ -68,3 +69,9 @@ def test_each_failure_reads_as_in_plain_pytest(project):
     plain = subprocess.run(command, cwd=tree.root, capture_output=True, text=True).stdout
     assert len(failures) == 6
     assert [test for test, failure in failures.items() if failure.text not in plain] == []
+
+
+def test_a_failure_is_described_without_pytests_terminal_too(project):
+    with opened(project.write(AREA), pytest_args=("-p", "no:terminal")) as (_, tree, bench):
+        failures = bench.run("suite", tree, Job()).failures
+    assert {failure.error for failure in failures.values()} == {"AssertionError"}

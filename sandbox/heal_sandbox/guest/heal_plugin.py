@@ -154,7 +154,8 @@ class Recorder:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[Any]) -> Generator[None, Any, None]:
-        with quick_tracebacks() if call.excinfo and not item.config.option.fulltrace else contextlib.nullcontext():
+        is_short = call.excinfo and not item.config.getoption("fulltrace", False)
+        with quick_tracebacks() if is_short else contextlib.nullcontext():
             report = (yield).get_result()
         error = call.excinfo.value if call.excinfo else None
         if report.failed and "failure" not in self.result:
