@@ -66,7 +66,8 @@ def test_each_failure_reads_as_in_plain_pytest(project):
     with opened(project.write({"prices.py": LIBRARY, "test_prices.py": TESTS})) as (_, tree, bench):
         failures = bench.run("suite", tree, Job()).failures
     command = [sys.executable, "-m", "pytest", "--tb=short", "-p", "no:cacheprovider"]
-    plain = subprocess.run(command, cwd=tree.root, capture_output=True, text=True).stdout
+    # With no variables, since pytest says more where it sees CI.
+    plain = subprocess.run(command, cwd=tree.root, env={}, capture_output=True, text=True).stdout
     assert len(failures) == 6
     assert [test for test, failure in failures.items() if failure.text not in plain] == []
 
