@@ -125,7 +125,7 @@ def test_a_run_that_ends_during_pruning_keeps_its_last_events(logs, monkeypatch)
 def test_forked_workers_write_a_log_that_other_events_can_join(logs):
     for folder in ("shop", "other"):
         logs.write(f".claude/projects/{folder}/s1.jsonl", claude_session())
-    script = "from heal_observe.collect import collector as c; c.BYTES_FOR_A_WORKER = 1; import heal.__main__"
+    script = "from heal_observe.collect import workers as w; w.BYTES_FOR_A_WORKER = 1; import heal.__main__"
     assert subprocess.run([sys.executable, "-c", script, "collect"], timeout=60).returncode == 0
     first, store = logs.events()[0], Store(logs.home)
     assert "heal.title" not in first

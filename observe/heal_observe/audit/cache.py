@@ -128,7 +128,7 @@ def _log_stamp(store: Store) -> str:
 @contextmanager
 def _alone(home: Path) -> Generator[Path]:
     """A second audit waits for the first, and then has nothing to do."""
-    from heal_observe.store.segments import in_use
+    from heal_observe.store.sweeping import in_use
 
     folder = home / "audit"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -15,8 +15,7 @@ from heal_observe.collect.collector import collect
 from heal_observe.collect.declarations import Agent, CollectError, Hooks, Layout
 from heal_observe.collect.sources import spool
 from heal_observe.policy import Policy, masked_json
-from heal_observe.store.batch import encoded
-from heal_observe.store.columns import Row, parse_json
+from heal_observe.store.columns import Row, encoded, parse_json
 
 _OURS = " collect --hook "
 

@@ -13,22 +13,24 @@ from msgspec import Struct, field
 
 from heal_observe.collect import records
 from heal_observe.collect.declarations import CollectError, Kind
-from heal_observe.collect.scribe import MALFORMED, Scribe, Surroundings
+from heal_observe.collect.entries import Entries
+from heal_observe.collect.packer import Packer
+from heal_observe.collect.scribe import Scribe, Surroundings
 from heal_observe.collect.sieve import Sieve
 from heal_observe.collect.sources import PACKED, Source
 from heal_observe.collect.tally import Tally
 from heal_observe.collect.thread import Thread
 from heal_observe.recorder import FORMAT_KEY, FORMAT_VERSION
 from heal_observe.store import Store
-from heal_observe.store.batch import Batch, encoded
+from heal_observe.store.batch import Batch, is_worth_packing
 from heal_observe.store.catalog import Checkpoint
-from heal_observe.store.columns import NewerEvent, Row, fitted
-from heal_observe.store.segments import open_duckdb
+from heal_observe.store.columns import NewerEvent, Row, encoded, fitted
 from heal_observe.store.statements import literal, sql
 from heal_observe.store.tail import LONGEST_LINE, Tail
 
-STATE_VERSION = 2
+STATE_VERSION = 3
 """A checkpoint of another version keeps its place. Its thread is rebuilt from the lines before that."""
+_RECORDS_TO_A_PACK = 256
 
 
 class _Basis(Struct):
@@ -57,10 +59,16 @@ class Reader:
         with suppress(KeyError, OSError):  # A container's user may have no name.
             common["user.id"] = getpass.getuser()
         captures = sieve.policy.captures(agent)
-        self._around = Surroundings(common, captures, relatives, self._relay, cache(self._stored_ids))
+        entries = Entries()
+        self._packer = Packer(entries, sieve)
+        self._loose = 0
+        """How many bytes of logs the entries that are not packed came from."""
+        self._marks: list[tuple[str, str, _Progress, Thread]] = []
+        """Checkpoints, which wait until the sieve has met the secrets of the entries before them."""
+        self._around = Surroundings(common, entries, captures, relatives, self._relay, cache(self._stored_ids))
 
     def read(self, sources: Iterable[Source]) -> None:
-        with self._store.catalog() as catalog, open_duckdb(threads=1) as self._db:
+        with self._store.catalog() as catalog:
             agent = self._batch.reader
             known = catalog.stamps(agent)
             for source in sources:
@@ -70,6 +78,8 @@ class Reader:
                     continue
                 except (OSError, sqlite3.Error, CollectError, NewerEvent) as error:
                     self._tally.errors.append(f"{source.path}: {getattr(error, 'strerror', None) or error}")
+                if self._batch.full:
+                    self._commit()
             self._commit()
 
     def _read(self, source: Source, progress: _Progress) -> None:
@@ -89,29 +99,27 @@ class Reader:
             scribe = Scribe(source, thread, self._around, changed)
             scribe.unknown = progress.counted if resumed else 0
             for lines in records.unpacked(file) if packed else progress.tail.chunks(file):
-                for line in lines:
-                    try:
-                        convert(line, scribe)
-                    except MALFORMED:
-                        scribe.unknown += bool(line.strip())
-                self._take(scribe)
-                if self._batch.full:
+                convert(lines, scribe)
+                self._loose += sum(map(len, lines))
+                if is_worth_packing(self._loose):
+                    self._pack()
+                if self._batch.overfull:  # As a last resort: a response that goes on would have its file rewritten.
                     progress.tail.settle(file)
                     self._mark("", progress, scribe)
                     self._commit()
+                    scribe.restate()
             progress.tail.settle(file)
         return scribe
 
     def _retraced(self, source: Source, progress: _Progress, changed: int) -> Thread:
         """The events of these lines were stored once, and may have been pruned since."""
         convert, left = records.converter(source.input.converter, source.input.kind), progress.tail.offset
-        scribe = Scribe(source, Thread(), replace(self._around, relay=_pass_over), changed)
+        scribe = Scribe(source, Thread(), replace(self._around, entries=Entries(), relay=_pass_over), changed)
         with open(source.path, "rb") as file:  # noqa: PTH123
             while left > 0 and (line := file.readline(min(left, LONGEST_LINE))):
                 left -= len(line)
-                with suppress(*MALFORMED):
-                    convert(line, scribe)
-                scribe.take()
+                convert([line], scribe)
+                scribe.around.entries.clear()
         scribe.flush()
         return scribe.thread
 
@@ -119,46 +127,47 @@ class Reader:
         convert = records.converter(source.input.converter, source.input.kind)
         scribe = Scribe(source, Thread(), self._around, progress.first_seen)
         sqlite = source.input.kind is Kind.SQLITE
-        for record in records.rows(source, progress.tail) if sqlite else records.document(source, scribe):
-            try:
-                convert(record, scribe)
-            except MALFORMED:
-                scribe.unknown += 1
-            self._take(scribe)
+        found = records.rows(source, progress.tail) if sqlite else records.document(source, scribe)
+        for number, record in enumerate(found):
+            convert([record], scribe)
+            if number % _RECORDS_TO_A_PACK == 0:
+                self._pack()
             if self._batch.full:
                 self._commit()
+                scribe.restate()
         scribe.close_reply()
         return scribe
 
     def _relay(self, event: object) -> None:
-        self._batch.add(*self._sieve.admitted(fitted(event)))
+        self._batch.add(self._sieve.admitted(fitted(event)))
 
     def _stored_ids(self) -> Mapping[str, Collection[str]]:
         with self._store.connect() as db:
             found = db.execute(sql("log.told", agent=literal(self._batch.reader))).fetchall()
         return {session: frozenset(ids) for session, ids in found}
 
-    def _take(self, scribe: Scribe) -> None:
-        entries, contexts = scribe.take()
-        if entries := self._batch.admit(entries):
-            self._batch.entries.add(self._sieve.lines(entries))
-            self._batch.contexts |= contexts
-
     def _mark(self, stamp: str, progress: _Progress, scribe: Scribe) -> None:
-        """Puts the source's checkpoint in the batch. In mid-file it has no stamp, so that the next pass goes on."""
+        """Notes the source's checkpoint. In mid-file it has no stamp, so that the next pass goes on."""
         scribe.flush()
-        self._take(scribe)
         unknown = max(scribe.unknown - progress.counted, 0)
         self._tally.unknown += unknown
         self._batch.unknown += unknown
-        progress.thread = thread = scribe.thread
+        progress.thread = scribe.thread
         progress.counted += unknown
-        thread.parts = self._sieve.mask(thread.parts) if self._around.captures and thread.parts else []
-        self._batch.checkpoints[scribe.source.path] = Checkpoint(stamp, _saved(progress))
+        self._marks.append((scribe.source.path, stamp, progress, scribe.thread))
+
+    def _pack(self) -> None:
+        self._batch.size += self._packer.pack()
+        for path, stamp, progress, thread in self._marks:
+            thread.parts = self._sieve.mask(thread.parts) if self._around.captures and thread.parts else []
+            self._batch.checkpoints[path] = Checkpoint(stamp, _saved(progress))
+        self._loose, self._marks = 0, []
 
     def _commit(self) -> None:
-        self._tally.events += self._store.commit(self._batch, db=self._db)
-        self._batch = Batch(self._batch.reader)
+        self._pack()
+        batch, self._batch = self._batch, Batch(self._batch.reader)
+        batch.collected = self._packer.take()
+        self._tally.events += self._store.commit(batch)
 
 
 def _pass_over(_: object) -> None:

@@ -1,5 +1,6 @@
 """The records of each kind of source, and the converter that takes them."""
 
+import io
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -8,56 +9,58 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import duckdb
-
 from heal_observe.collect.declarations import CollectError, Kind
-from heal_observe.collect.scribe import Scribe
+from heal_observe.collect.scribe import MALFORMED, Scribe
 from heal_observe.collect.sources import PACKED, Source
+from heal_observe.store.arrow import pa
 from heal_observe.store.columns import Row, parse_json
-from heal_observe.store.segments import open_duckdb
-from heal_observe.store.statements import literal, sql
-from heal_observe.store.tail import LONGEST_LINE, Tail
+from heal_observe.store.tail import Tail
 
 LARGEST_DOCUMENT = 256 << 20
 _ROWS_READ_AGAIN = 100  # An agent may fill in a row after it has added it.
 
-Converter = Callable[[Any, Scribe], None]
+Converter = Callable[[list[Any], Scribe], None]
 
 
 @cache
 def converter(name: str, kind: Kind) -> Converter:
-    """For lines, it takes each as bytes. One that declares `line: bytes` parses it itself, and only what it needs."""
+    """It takes some records at a time, and lines as bytes.
+
+    The named function takes one record, parsed, unless it declares `line: bytes` or `lines: list[bytes]`.
+    """
     module, _, function = name.partition(":")
     try:
         convert = getattr(import_module(module if "." in module else f"{__package__}.converters.{module}"), function)
     except (ImportError, AttributeError) as error:
         raise CollectError(f"the converter {name} cannot be loaded: {error}") from None
-    if kind not in (Kind.LINES, Kind.HOOKS) or getattr(convert, "__annotations__", {}).get("line") in (bytes, "bytes"):
+    takes = getattr(convert, "__annotations__", {})
+    if kind not in (Kind.LINES, Kind.HOOKS) or takes.get("line") in (bytes, "bytes"):
+        return partial(_one_by_one, convert)
+    if takes.get("lines") in (list[bytes], "list[bytes]"):
         return convert
-    return lambda line, scribe: convert(parse_json(line), scribe)
+    return partial(_one_by_one, lambda line, scribe: convert(parse_json(line), scribe))
 
 
-def lines(path: str) -> Iterator[bytes]:
-    """All that a file has."""
+def _one_by_one(convert: Callable[[Any, Scribe], None], records: list[Any], scribe: Scribe) -> None:
+    for record in records:
+        try:
+            convert(record, scribe)
+        except MALFORMED:
+            scribe.unknown += not (isinstance(record, bytes) and record.isspace())
+
+
+def chunks(path: str) -> Iterator[list[bytes]]:
+    """All the lines that a file has, some at a time."""
     with Path(path).open("rb") as file:
-        for chunk in unpacked(file) if path.endswith(PACKED) else Tail().chunks(file):
-            yield from chunk
+        yield from unpacked(file) if path.endswith(PACKED) else Tail().chunks(file)
 
 
 def unpacked(file: BinaryIO) -> Iterator[list[bytes]]:
-    """The lines of a Zstandard file, a few at a time. A damaged one comes as `?`."""
+    """The lines of a Zstandard file, some at a time."""
     try:
-        with _unpacker().cursor() as db:
-            db.execute(sql("log.unpacked", path=literal(f"/dev/fd/{file.fileno()}"), longest=LONGEST_LINE))
-            while rows := db.fetchmany(100):
-                yield [line for (line,) in rows]
-    except duckdb.Error as error:
+        yield from Tail().chunks(io.BufferedReader(pa.CompressedInputStream(file, "zstd")))
+    except OSError as error:
         raise CollectError(f"it cannot be unpacked: {error}") from None
-
-
-@cache
-def _unpacker() -> duckdb.DuckDBPyConnection:
-    return open_duckdb(threads=1)
 
 
 def document(source: Source, scribe: Scribe) -> Iterator[Any]:

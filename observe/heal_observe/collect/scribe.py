@@ -3,7 +3,6 @@
 An event's id comes from the log's own keys, so reading a record twice gives the same event.
 """
 
-import itertools
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,18 +15,18 @@ from typing import Any
 from mmh3 import hash_bytes
 from msgspec import MsgspecError
 
+from heal_observe.collect.entries import OWN_LOG, Entries, as_json
 from heal_observe.collect.prices import list_price
 from heal_observe.collect.sources import Source
 from heal_observe.collect.thread import Reply, Thread, Time
 from heal_observe.store.columns import Row
-from heal_observe.store.entries import Call, Entry, Other, Request, Response, Result
 
 MALFORMED = (KeyError, TypeError, ValueError, AttributeError, IndexError, OverflowError, RecursionError, MsgspecError)
 """What a converter raises on a record of another shape than it expects."""
 _OPEN_CALLS = 256
+_NO_USAGE = (None,) * 6
 _OBSERVED = "observed_time_unix_nano"
 _HOST = os.uname().nodename
-_CONTEXT_NUMBERS = itertools.count()
 _from_iso = datetime.fromisoformat
 
 
@@ -52,12 +51,17 @@ def _amount(value: Any) -> float:
         return 0
 
 
+def _message(role: str, parts: list[Row]) -> bytes | None:
+    return as_json([{"role": role, "parts": parts}])
+
+
 @dataclass(frozen=True, eq=False)
 class Surroundings:
     """What the scribes of one agent's logs share."""
 
     common: Row
     """What goes on each event."""
+    entries: Entries
     captures: bool
     relatives: Sequence[Source]
     """All of this agent's logs."""
@@ -79,15 +83,8 @@ class Scribe:
         self._fixed = {**around.common, "gen_ai.provider.name": source.agent.provider, **seen}
         self._agent = source.agent.name
         self._fallback_time = fallback_time
-        self._entries: list[Entry] = []
-        self._contexts: dict[int, Row] = {}
+        self._entries = around.entries
         self._share(seen)
-
-    def take(self) -> tuple[list[Entry], dict[int, Row]]:
-        """What was written since the last time, and the contexts that it refers to."""
-        taken = self._entries, self._contexts
-        self._entries, self._contexts = [], {self._context: self.thread.common}
-        return taken
 
     def session(self, session: str, child: str | None = None) -> None:
         """Names the session of what follows; `child` names a sub-agent in it."""
@@ -107,10 +104,8 @@ class Scribe:
     def prompt(self, key: str, time: Time, text: str) -> None:
         self.close_reply()
         self.next_turn()
-        entry = self._other(f"{self.digest(key)}-prompt", time)
-        entry.starts = True
-        if self._captures:
-            entry.prompt = [{"role": "user", "parts": [{"type": "text", "content": text}]}]
+        asked = _message("user", [{"type": "text", "content": text}]) if self._captures else None
+        self._entries.prompts.append((self._hash(key), self._place, self._tick(time), asked))
 
     def next_turn(self) -> None:
         thread = self.thread
@@ -121,13 +116,13 @@ class Scribe:
 
     def end_turn(self, key: str, time: Time, error: str | None = None, edits: Sequence[Row] = ()) -> None:
         self.close_reply()
-        entry = self.note(f"{key}:end", time, edits)
-        entry.ends, entry.error = True, error
+        self.note(f"{key}:end", time, edits, True, error)
 
-    def note(self, key: str, time: Time, edits: Sequence[Row]) -> Other:
-        entry = self._other(f"{self.digest(key)}-note", time)
-        entry.model, entry.edits = self.thread.model, edits or None
-        return entry
+    def note(
+        self, key: str, time: Time, edits: Sequence[Row], ends: bool | None = None, error: str | None = None
+    ) -> None:
+        outcome = error, as_json(edits or None), self.thread.model
+        self._entries.notes.append((self._hash(key), self._place, self._tick(time), ends, *outcome))
 
     def reply(self, key: str | None, time: Time, model: str | None = None) -> Reply:
         """Begins a model call, unless it is the current one. One without a key waits for `name_reply`."""
@@ -177,14 +172,13 @@ class Scribe:
     def call(self, key: str, time: Time, name: str, arguments: object, edits: Sequence[Row] = ()) -> None:
         """`edits` count once the result shows no failure."""
         thread = self.thread
-        step, parent, given = thread.step_id, thread.step_span, arguments if self._captures else None
-        entry = Call(self.digest(key) + "-call", self._tick(time), self._context, step, parent, None, key, name, given)
-        thread.calls[f"{key}"] = name, time, step, parent, edits
+        given = as_json(arguments) if self._captures else None
+        self._entries.calls.append((self._hash(key), self._place, self._tick(time), key, name, given))
+        thread.calls[f"{key}"] = name, time, thread.step_id, edits
         if len(thread.calls) > _OPEN_CALLS:
             del thread.calls[next(iter(thread.calls))]
         if self._captures and thread.reply is not None:
             thread.parts.append({"type": "tool_call", "id": key, "name": name})
-        self._entries.append(entry)
 
     def result(
         self,
@@ -195,18 +189,17 @@ class Scribe:
         edits: Sequence[Row] = (),
         milliseconds: float | None = None,
     ) -> None:
-        thread, event_id, got = self.thread, self.digest(key) + "-result", output if self._captures else None
-        call = thread.calls.pop(f"{key}", None) or (None, None, thread.step_id, thread.step_span, ())
-        name, began, step, parent, planned = call
-        entry = Result(event_id, self._tick(time), self._context, step, parent, None, key, name, got)
+        thread, digest, got = self.thread, self._hash(key), as_json(output) if self._captures else None
+        name, began, step, planned = thread.calls.pop(f"{key}", None) or (None, None, thread.step_id, ())
+        place = self._place if step == thread.step_id else self._place_of(step)
         milliseconds = milliseconds or (time and began and (time - began) / 1e6)
-        if milliseconds and 0.0 < milliseconds < 1e12:
-            entry.ms = round(milliseconds) or 1
+        took = (round(milliseconds) or 1) if milliseconds and 0.0 < milliseconds < 1e12 else None
+        error = made = model = None
         if failed:
-            entry.error = "tool_error"
+            error = "tool_error"
         elif edits or planned:
-            entry.edits, entry.model = edits or planned, thread.model
-        self._entries.append(entry)
+            made, model = as_json(edits or planned), thread.model
+        self._entries.results.append((digest, place, self._tick(time), key, name, got, took, error, made, model))
 
     def close_reply(self) -> None:
         thread = self.thread
@@ -220,45 +213,47 @@ class Scribe:
         thread = self.thread
         if (reply := thread.reply) is None or reply.key is None:
             return
-        own, usage = 0 if thread.child else 1, reply.usage  # A sub-agent's log may repeat its parent's calls.
-        revision = (usage[1] << 20 if usage else 0) | own << 19 | reply.records % 2**19
+        usage, time = reply.usage, reply.time
+        revision = (usage[1] << 20 if usage else 0) | (0 if thread.child else OWN_LOG) | reply.records % OWN_LOG
         if revision == reply.sent:
             return
-        digest, time, model = self.digest(reply.key), reply.time, thread.model
-        context, step, parent = self._context, thread.step_id, thread.step_span
+        began = None
         if reply.sent is None:
             began = reply.began if 0 < reply.began < time else time
-            self._entries.append(Request(digest + "-request", began, context, step, parent, own, model))
         reply.sent = revision
-        said = [{"role": "assistant", "parts": thread.parts}] if thread.parts else None
-        tokens_in, out, read, written, reasoning, cost = usage or (None, None, None, None, None, None)
-        # By position and with no `*`, which is several times as fast.
-        self._entries.append(
-            Response(
-                digest + "-response", time, context, step, parent, revision, model, said, reply.id,
-                reply.finish_reasons, reply.ends_turn, tokens_in, out, read, written, reasoning, cost,
-            )
-        )  # fmt: skip
+        said = _message("assistant", thread.parts) if thread.parts else None
+        told = said, reply.id, reply.finish_reasons, reply.ends_turn
+        head = self._hash(reply.key), self._place, time, began, revision, thread.model
+        self._entries.responses.append(head + told + (usage or _NO_USAGE))
 
     def digest(self, key: object) -> str:
         """What the ids of a key's events begin with."""
+        return self._hash(key).hex()
+
+    def restate(self) -> None:
+        """Notes down where the thread stands, as is needed after each change and each commit."""
+        self._context = len(self._entries.contexts)
+        self._entries.contexts.append(self.thread.common)
+        self._place = self._place_of(self.thread.step_id)
+
+    def _hash(self, key: object) -> bytes:
         if key is None:
             raise ValueError("a record lacks its id")
-        return hash_bytes(f"{self._agent}:{key}").hex()
+        return hash_bytes(f"{self._agent}:{key}")
 
     def _share(self, fields: Row) -> None:
-        self._context = next(_CONTEXT_NUMBERS)
-        self._contexts[self._context] = self.thread.common = self.thread.common | fields
+        self.thread.common = self.thread.common | fields
+        self.restate()
 
     def _enter_step(self, number: int) -> None:
         thread = self.thread
         thread.step_id = step = f"{thread.common['gen_ai.turn.id']}:s{number}"
-        thread.step_span = sha256(step.encode()).hexdigest()[:16]
+        self._place = self._place_of(step)
 
-    def _other(self, event_id: str, time: Time) -> Other:
-        entry = Other(event_id, self._tick(time), self._context, self.thread.step_id, self.thread.step_span)
-        self._entries.append(entry)
-        return entry
+    def _place_of(self, step: str | None) -> int:
+        places = self._entries.places
+        places.append((self._context, step))
+        return len(places) - 1
 
     def _tick(self, time: Time) -> int:
         """Events without a time keep their order, a microsecond apart."""

@@ -5,8 +5,6 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from heal_observe.store.columns import parse_json
-
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**38)] | None
 """Of tokens."""
 _MOST_ODD_FIELDS = 16
@@ -15,9 +13,8 @@ _STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
 Shape = TypeVar("Shape")
 
 
-def salvaged(line: bytes, shape: type[Shape]) -> Shape:
-    """For a line that the strict decoder has refused."""
-    record = parse_json(line)
+def salvaged(record: Any, shape: type[Shape]) -> Shape:
+    """For the record of a line that the strict decoder has refused."""
     for _ in range(_MOST_ODD_FIELDS):
         try:
             return msgspec.json.decode(msgspec.json.encode(record), type=shape, strict=False)

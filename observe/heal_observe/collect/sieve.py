@@ -6,12 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 import hyperscan
-import msgspec
 
-from heal_observe.policy import COLOUR, CONTENT_KEYS, Policy, masked, masked_json, without_content
-from heal_observe.store.batch import encoded
-from heal_observe.store.columns import Row
-from heal_observe.store.entries import FIELDS, Entry
+from heal_observe.collect.entries import as_json
+from heal_observe.policy import COLOUR, Policy, masked, masked_json, without_content
+from heal_observe.store.columns import Row, encoded, parse_json
 
 _START = r"(^|[^A-Za-z0-9]|\\[nrtbf]|\\u....|%..|[0-9\[]m)"
 _BODY = r"([\w/-]{10}|[\w/-]*(\.\.\.|\xe2\x80\xa6))"
@@ -31,9 +29,6 @@ _CUES = (
 _CUT = r"\.\.\.|\xe2\x80\xa6"
 _COLOUR = re.compile(COLOUR.encode())
 _CUT_FOUND, _COLOUR_FOUND = 0, 1
-_CONTENT = [field for field, column in FIELDS.items() if column in CONTENT_KEYS]
-_UNWRITABLE = (TypeError, ValueError, RecursionError)
-_encoder = msgspec.json.Encoder()
 
 
 class Sieve:
@@ -43,37 +38,28 @@ class Sieve:
         self._found: set[int] = set()
         self._scan: Callable[..., object]
 
-    def admitted(self, event: Row) -> tuple[Row, bytes]:
-        """An event from elsewhere as it may be stored, and its line."""
+    @property
+    def secrets(self) -> object:
+        """Another object whenever the masker has learned one more."""
+        return self.policy.masker and self.policy.masker.known
+
+    def admitted(self, event: Row) -> Row:
+        """An event from elsewhere, as it may be stored."""
         if not self.policy.captures(event.get("gen_ai.agent.type", "")):
             event = without_content(event)
             if "extra" in event:
                 event["extra"] = without_content(event["extra"])
-        line = self.line(event)
-        if "extra" in event and self.suspects(line):
-            line = self.line(event | {"extra": self.mask(event["extra"])})
-        return event, line
+        if not self.suspects(encoded(event)):
+            return event
+        extra = {"extra": self.mask(event["extra"])} if "extra" in event else {}
+        return masked(event | extra, self._mask_text)
 
-    def line(self, event: Row) -> bytes:
-        line = encoded(event)
-        return encoded(masked(event, self._mask_text)) if self.suspects(line) else line
-
-    def lines(self, entries: list[Entry]) -> bytes:
-        """One scan clears them all, as a rule."""
-        with suppress(*_UNWRITABLE):
-            if not self.suspects(text := _encoder.encode_lines(entries)):
-                return text
-        return b"".join(map(self._entry_line, entries))
-
-    def _entry_line(self, entry: Entry) -> bytes:
-        with suppress(*_UNWRITABLE):
-            if not self.suspects(text := _encoder.encode(entry)):
-                return text + b"\n"
-        fields = {"kind": entry.__struct_config__.tag, **msgspec.structs.asdict(entry)}
-        try:
-            return encoded(fields | {name: self.mask(fields[name]) for name in _CONTENT if name in fields})
-        except _UNWRITABLE:  # The event counts, even if its content is nested too deeply to be kept.
-            return encoded(fields | dict.fromkeys(_CONTENT))
+    def mask_encoded(self, text: bytes | None) -> bytes | None:
+        """As `mask`, for a value that is encoded already."""
+        if not text or not self.suspects(text):
+            return text
+        with suppress(ValueError, RecursionError):  # The event counts, even if this is nested too deeply to be masked.
+            return as_json(masked_json(parse_json(text), self._mask_text))
 
     def mask(self, value: Any) -> Any:
         """Any JSON, all of it taken for content."""
@@ -81,7 +67,7 @@ class Sieve:
             return value
         return masked_json(value, self._mask_text)
 
-    def suspects(self, text: bytes) -> bool:
+    def suspects(self, text: bytes | memoryview) -> bool:
         masker = self.policy.masker
         if self.policy.own_rules or not masker:
             return bool(self.policy.own_rules)
@@ -97,7 +83,7 @@ class Sieve:
             return False
         only_cut = found == {_CUT_FOUND}
         found.clear()
-        return not only_cut or (masker.knows_fragments and masker.finds_fragment(text.decode()))
+        return not only_cut or (masker.knows_fragments and masker.finds_fragment(str(text, "utf-8")))
 
     def _note(self, pattern: int, *_: object) -> None:
         self._found.add(pattern)

@@ -1,6 +1,7 @@
 """Where a session stands: all that is needed to go on where the last pass ended. It is stored as JSON."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from msgspec import Struct
 
@@ -10,8 +11,8 @@ Time = int | None
 """Nanoseconds, or None where the log has no times."""
 Usage = tuple[int, int, int, int, int | None, float | None]
 """Tokens in, out, read from and written to the cache, of reasoning; and the cost."""
-OpenCall = tuple[str | None, Time, str | None, str | None, Sequence[Row]]
-"""A tool call's name, time, step, the step's span, and edits."""
+OpenCall = tuple[str | None, Time, str | None, Sequence[Row]]
+"""A tool call's name, time, step and edits."""
 
 
 class Reply(Struct, gc=False):
@@ -29,22 +30,22 @@ class Reply(Struct, gc=False):
     ends_turn: bool | None = None
 
 
-class Thread(Struct, gc=False):
+@dataclass(slots=True)
+class Thread:
     session: str = ""
     child: str | None = None
     turn: int = 0
     step: int = 0
     step_id: str | None = None
-    step_span: str | None = None
     clock: int = 0
     """When the last thing happened, which is when the next model call starts."""
     timed: bool = False
     model: str | None = None
-    common: Row = {}
+    common: Row = field(default_factory=Row)
     """What goes on each event."""
     reply: Reply | None = None
-    parts: list[Row] = []
-    calls: dict[str, OpenCall] = {}
+    parts: list[Row] = field(default_factory=list[Row])
+    calls: dict[str, OpenCall] = field(default_factory=dict[str, OpenCall])
     """Those that await their results."""
-    notes: Row = {}
+    notes: Row = field(default_factory=Row)
     """The converter's own. Never content."""

@@ -10,8 +10,9 @@ from duckdb import DuckDBPyConnection
 from heal_observe.policy import Event
 from heal_observe.sinks.cursor import Cursor
 from heal_observe.store import COLUMNS, Store
-from heal_observe.store.segments import in_use, open_duckdb
 from heal_observe.store.statements import literal, literals, sql
+from heal_observe.store.sweeping import in_use
+from heal_observe.store.view import open_duckdb
 
 BATCH_EVENTS = 500
 

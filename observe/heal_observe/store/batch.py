@@ -1,109 +1,69 @@
 """Events, and the checkpoints of the sources they came from, on their way into the store together."""
 
-import json
-import tempfile
-import weakref
-from collections.abc import Iterable
-from contextlib import suppress
-from functools import cached_property
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
-import orjson
-
-from heal_observe.store.catalog import Checkpoint, StoreError
-from heal_observe.store.columns import REVISION, BadEvent, Row, parse_json
+from heal_observe.store.catalog import Checkpoint
+from heal_observe.store.columns import ID, Row, encoded
 
 if TYPE_CHECKING:
-    from heal_observe.store.entries import Entry
+    from heal_observe.store.arrow import Table
 
 FULL_BYTES = 32 << 20
 
 
-class Lines:
-    """Lines of JSON, in a file that has no name, so that a kill leaves nothing behind."""
-
-    def __init__(self) -> None:
-        self.size = 0
-        self.longest = 0
-        """No line is longer."""
-
-    @cached_property
-    def file(self) -> IO[bytes]:
-        file = tempfile.TemporaryFile(buffering=1 << 18)  # noqa: SIM115
-        weakref.finalize(self, _discard, file)
-        return file
-
-    def add(self, lines: bytes) -> None:
-        try:
-            self.file.write(lines)
-        except OSError as error:  # The whole batch is spoilt, not only the source at hand.
-            raise StoreError(f"the temporary folder cannot be written: {error.strerror}") from error
-        self.size += len(lines)
-        self.longest = max(self.longest, len(lines))
-
-
-def _discard(file: IO[bytes]) -> None:
-    with suppress(OSError):
-        file.close()
+def is_worth_packing(size: int) -> bool:
+    """Objects take more room than Arrow's arrays, and are read fastest while the processor's cache has them."""
+    return size >= FULL_BYTES // 32
 
 
 class Batch:
+    """Arrow is imported where it is used, so that a pass with nothing new does without it."""
+
     def __init__(self, reader: str = "") -> None:
         self.reader = reader
         self.checkpoints: dict[str, Checkpoint] = {}
         self.unknown = 0
         """How many records the checkpoints pass over."""
-        self.whole_rows = Lines()
-        self.entries = Lines()
-        self.contexts: dict[int, Row] = {}
-        self.outdated: list[str] = []
-        """The id and revision of each line that a later one replaces."""
-        self._revisions: dict[str, int] = {}
+        self.size = 0
+        """About how many bytes its events take."""
+        self.collected: Table | None = None
+        """Events that come as a table, with each id once."""
+        self._packed: list[Table] = []
+        self._rows: list[Row] = []
+        self._loose = 0
 
     @property
-    def rows(self) -> int:
-        return len(self._revisions)
-
-    @property
-    def ids(self) -> Iterable[str]:
-        return self._revisions
-
-    @property
-    def size(self) -> int:
-        return self.whole_rows.size + self.entries.size
+    def has_events(self) -> bool:
+        return bool(self.collected or self._packed or self._rows)
 
     @property
     def full(self) -> bool:
         return self.size >= FULL_BYTES
 
-    def add(self, row: Row, line: bytes | None = None) -> None:
-        """`line` is the row's `encoded` form, if that is at hand."""
-        line, event_id, revision = line or encoded(row), row["event.id"], row.get(REVISION, 0)
-        if event_id not in self._revisions or self._revises(event_id, revision):
-            self._revisions[event_id] = revision
-            self.whole_rows.add(line)
+    @property
+    def overfull(self) -> bool:
+        return self.size >= FULL_BYTES * 3 // 2
 
-    def admit(self, entries: Iterable["Entry"]) -> list["Entry"]:
-        """Those that the batch lacks. The caller owes it their lines."""
-        revisions = self._revisions
-        new: list[Entry] = []
-        for entry in entries:
-            if entry.id not in revisions or self._revises(entry.id, entry.revision or 0):
-                revisions[entry.id] = entry.revision or 0
-                new.append(entry)
-        return new
+    def add(self, row: Row) -> None:
+        size = len(encoded(row))
+        self._rows.append(row)
+        self.size += size
+        self._loose += size
+        if is_worth_packing(self._loose):
+            self._pack()
 
-    def _revises(self, event_id: str, revision: int) -> bool:
-        if revises := revision > (earlier := self._revisions[event_id]):
-            self.outdated.append(f"{event_id} {earlier}")
-        return revises
+    def table(self) -> "Table":
+        """All its events, with each id once."""
+        from heal_observe.store.tables import joined, latest
 
+        self._pack()
+        if self.collected and not self._packed:
+            return self.collected
+        return latest(joined([*self._packed, self.collected] if self.collected else self._packed), ID)
 
-def encoded(row: object) -> bytes:
-    try:
-        return orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
-    except TypeError:  # Half of a surrogate pair, a huge integer, or very deep nesting.
-        try:
-            return json.dumps(parse_json(json.dumps(row)), ensure_ascii=False).encode() + b"\n"
-        except (TypeError, ValueError, RecursionError) as error:
-            raise BadEvent(f"an event is not plain JSON: {error}") from None
+    def _pack(self) -> None:
+        from heal_observe.store.tables import table_of
+
+        if self._rows:
+            self._packed.append(table_of(self._rows))
+            self._rows, self._loose = [], 0

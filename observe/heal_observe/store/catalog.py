@@ -36,7 +36,7 @@ class Catalog:
         self._db = db
 
     def segments(self) -> dict[str, int]:
-        """Each file's name and about the size of its rows as JSON, the oldest first."""
+        """Each file's name and about the size of its rows, unpacked, the oldest first."""
         return dict(self._db.execute(sql("catalog.segments")))
 
     def add(self, name: str, size: int) -> None:
@@ -56,8 +56,8 @@ class Catalog:
         self._db.executemany(sql("catalog.save"), [(reader, _key(source), *at) for source, at in checkpoints.items()])
         self._db.execute(sql("catalog.count"), (reader, *more))
 
-    def forget(self, ids: Iterable[tuple[str]]) -> None:
-        self._db.executemany(sql("catalog.forget"), ids)
+    def forget(self, ids: Iterable[str]) -> None:
+        self._db.executemany(sql("catalog.forget"), ((each,) for each in ids))
 
     def forgotten(self, ids: Iterable[str]) -> list[str]:
         """Those that were pruned, and must not come back when their log is read again."""

@@ -11,6 +11,7 @@ import orjson
 from heal_observe.recorder import FORMAT_KEY, FORMAT_VERSION, EventName
 
 Row = dict[str, Any]
+ID, TIME = "event.id", "time_unix_nano"
 REVISION = "heal.revision"
 """Of two events with one id the first is kept, unless the second has a greater revision."""
 
@@ -69,6 +70,18 @@ def parse_json(text: bytes | str) -> Any:
         return orjson.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
 
 
+def encoded(value: object) -> bytes:
+    """A line of JSON."""
+    try:
+        return orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
+    except TypeError:  # Half of a surrogate pair, a huge integer, or very deep nesting.
+        try:
+            plain = parse_json(json.dumps(value))
+            return json.dumps(plain, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+        except (TypeError, ValueError, RecursionError) as error:
+            raise BadEvent(f"an event is not plain JSON: {error}") from None
+
+
 def fitted(event: object) -> Row:
     """The event as a row. Its values may all be strings, as LoongSuite Pilot's HTTP sink sends them."""
     if not isinstance(event, Mapping):
@@ -87,6 +100,10 @@ def fitted(event: object) -> Row:
         raise NewerEvent(f"an event is in format {row[FORMAT_KEY]}, but this heal reads {FORMAT_VERSION}: upgrade heal")
     row["event.name"] = _EVENT_NAMES.get(row["event.name"], "other")
     return row | {"extra": extra} if extra else row
+
+
+def fitted_value(name: str, value: Any) -> Any:
+    return _FITTERS[name](value)
 
 
 def _text(value: Any) -> str:

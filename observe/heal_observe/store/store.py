@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ from heal_observe.store.batch import Batch
 from heal_observe.store.catalog import WAIT_SECONDS, Catalog, Checkpoint, Count, StoreError, open_catalog
 from heal_observe.store.columns import COLUMNS, BadEvent, NewerEvent, Row, fitted, parse_json
 from heal_observe.store.statements import literals, sql
+from heal_observe.store.sweeping import in_use, sweep
 from heal_observe.store.tail import Tail, stamp
 
 if TYPE_CHECKING:
@@ -20,17 +21,15 @@ if TYPE_CHECKING:
 
 _RUNS = "runs"
 
-_Admit = Callable[[Row], tuple[Row, bytes | None]]
-
 
 class Store:
-    """DuckDB is imported where it is used, so that a collector with nothing new does without it."""
+    """Arrow writes and DuckDB queries. Each is imported where it is used, since most commands need only one."""
 
     def __init__(self, home: Path) -> None:
         self.home = home
         self._folder = home.absolute() / "store"
 
-    def append(self, events: Iterable[Mapping[str, Any]], admit: _Admit = lambda row: (row, None)) -> int:
+    def append(self, events: Iterable[Mapping[str, Any]], admit: Callable[[Row], Row] = lambda row: row) -> int:
         """Stores all, or raises `BadEvent` and stores none. Returns how many were new.
 
         Events from elsewhere need an `admit` that masks them, such as a sieve's.
@@ -38,7 +37,7 @@ class Store:
         batch = Batch()
         for event in events:
             try:
-                batch.add(*admit(fitted(event)))
+                batch.add(admit(fitted(event)))
             except NewerEvent as error:
                 raise BadEvent(str(error)) from None
         return self.commit(batch)
@@ -46,8 +45,7 @@ class Store:
     @contextmanager
     def connect(self) -> Generator["DuckDBPyConnection"]:
         """A private connection whose view `log` is the log as of now. It can open no other file."""
-        from heal_observe.store.segments import in_use, open_duckdb, with_all_columns
-        from heal_observe.store.staging import staged
+        from heal_observe.store.view import open_duckdb, with_all_columns
 
         unstored = Batch()
         try:
@@ -58,9 +56,10 @@ class Store:
             with self.catalog() as catalog:
                 files = [self._folder / name for name in catalog.segments()]
             rows = with_all_columns(files)
-            if unstored.rows:
-                with staged(unstored) as new:
-                    db.execute(sql("log.unstored", staged=new, stored=rows))
+            if unstored.has_events:
+                db.register("logged", unstored.table())
+                db.execute(sql("log.unstored", stored=rows))
+                db.unregister("logged")
                 rows = sql("log.with_unstored", rows=rows)
             db.execute(sql("log.confine", files=literals(files)))
             db.execute(sql("log.view", columns=", ".join(f'"{name}"' for name in COLUMNS), rows=rows))
@@ -73,11 +72,11 @@ class Store:
 
     def forget(self, before: float) -> int:
         """Removes the events older than this Unix time, for good. Returns how many."""
-        from heal_observe.store.segments import Segments, in_use, open_duckdb, sweep
+        from heal_observe.store.segments import Segments
 
         with self.catalog() as after:
-            with in_use(self._folder), open_duckdb() as db, self.catalog(write=True) as catalog:
-                removed = Segments(self._folder, db).forget(catalog, int(before * 1e9))
+            with in_use(self._folder), self.catalog(write=True) as catalog:
+                removed = Segments(self._folder, catalog).forget(int(before * 1e9))
             sweep(self._folder, after)
         return removed
 
@@ -87,28 +86,23 @@ class Store:
         with open_catalog(self._folder, write, wait) as catalog:
             yield catalog
 
-    def commit(self, batch: Batch, wait: float = WAIT_SECONDS, db: "DuckDBPyConnection | None" = None) -> int:
-        """Stores the rows and their checkpoints, or neither. Returns how many events were new.
-
-        Whoever commits often passes a `db` of its own, since one takes a while to open.
-        """
-        if not batch.rows and not batch.checkpoints:
+    def commit(self, batch: Batch, wait: float = WAIT_SECONDS) -> int:
+        """Stores the rows and their checkpoints, or neither. Returns how many events were new."""
+        if not batch.has_events and not batch.checkpoints:
             return 0
-        if not batch.rows:
+        if not batch.has_events:
             with self.catalog(write=True, wait=wait) as catalog:
                 catalog.save(batch.reader, batch.checkpoints, Count(0, batch.unknown))
             return 0
-        from heal_observe.store.segments import Segments, in_use, open_duckdb, sweep
-        from heal_observe.store.staging import staged
+        from heal_observe.store import parquet
+        from heal_observe.store.segments import Segments
 
-        with self.catalog(wait=wait) as before, nullcontext(db) if db else open_duckdb(threads=1) as db:
+        with self.catalog(wait=wait) as before:
             sweep(self._folder, before)
             with in_use(self._folder):
-                segments = Segments(self._folder, db)
-                with staged(batch) as rows:
-                    path = segments.write(rows)
+                path = parquet.write(table := batch.table(), self._folder)
                 with self.catalog(write=True, wait=wait) as catalog:
-                    new = segments.admit(catalog, path, batch)
+                    new = Segments(self._folder, catalog).admit(path, table)
                     catalog.save(batch.reader, batch.checkpoints, Count(new, batch.unknown))
                     return new
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from heal_observe.collect import collector
+from heal_observe.collect import workers
 from heal_observe.collect.declarations import CollectError
 from heal_observe.health import read_health
 from heal_observe.store import tail
@@ -90,7 +90,7 @@ def test_artifacts_of_many_jobs_count_once_and_a_newer_one_waits(logs):
 
 
 def test_workers_share_the_logs(logs, monkeypatch):
-    monkeypatch.setattr(collector, "BYTES_FOR_A_WORKER", 1)
+    monkeypatch.setattr(workers, "BYTES_FOR_A_WORKER", 1)
     logs.write(CLAUDE, claude_session())
     logs.write(".claude/projects/other/s1.jsonl", claude_session())
     tally = logs.collect()["claude-code"]

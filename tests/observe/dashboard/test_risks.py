@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from heal_observe.store import Store
-from heal_observe.store.segments import in_use
+from heal_observe.store.sweeping import in_use
 from support.dashboards import MARKUP, cells, go, running_dashboard
 from support.risky_logs import call_events
 

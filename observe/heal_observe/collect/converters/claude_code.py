@@ -85,7 +85,7 @@ def parsed(line: bytes) -> Record:
     try:
         return _decode(line)
     except ValueError:
-        return salvaged(line, Record)
+        return salvaged(parse_json(line), Record)
 
 
 def convert(line: bytes, scribe: Scribe) -> None:

@@ -1,24 +1,30 @@
-"""What is parsed of a row of Codex's. Most of a rollout is in other fields."""
+"""What is parsed of each kind of Codex's rows. Most of a rollout is in other fields."""
 
+from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, defstruct
 from msgspec.structs import astuple
 
 from heal_observe.collect.converters.claude_code import text_of
+from heal_observe.collect.scribe import MALFORMED
 from heal_observe.collect.shaped import Count, salvaged
 from heal_observe.store.columns import Row, parse_json
 
 
 class Tokens(Struct, gc=False):
-    """In the order of `Scribe.usage`."""
-
     input_tokens: Count = 0
     output_tokens: Count = 0
     cached_input_tokens: Count = 0
     cache_write_input_tokens: Count = 0
     reasoning_output_tokens: Count = 0
+
+    def numbers(self) -> list[int]:
+        """In the order of `Scribe.usage`."""
+        counts = astuple(self)
+        return [count or 0 for count in counts] if None in counts else [*counts]
 
 
 class Info(Struct, gc=False):
@@ -31,59 +37,138 @@ class Item(Struct, gc=False):
     content: Raw = Raw(b"null")
 
 
-class Payload(Struct, gc=False):
-    type: Any = None
-    info: Info | None = None
-    name: Any = None
-    arguments: Any = None
-    call_id: Any = None
-    output: Any = None
-    turn_id: Any = None
+class Payload(Struct, tag_field="type", gc=False):
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class Unknown(Payload):
+    pass
+
+
+class Idle(Payload):
+    """No activity, or one that another row tells."""
+
+
+class Meta(Idle):
+    id: Any = None
+
+
+class Context(Payload):
     cwd: Any = None
     model: str | None = None
-    summary: Any = None
-    content: Any = None
-    encrypted_content: Raw = Raw(b"null")
-    role: Any = None
-    message: Any = None
+
+
+class TokenCount(Payload):
+    info: Info | None = None
+
+
+class Call(Payload):
+    call_id: Any = None
+    name: Any = None
+    arguments: Any = None
     input: Any = None
     action: Any = None
     id: Any = None
+
+
+class Output(Payload):
+    call_id: Any = None
+    output: Any = None
+
+
+class Reasoning(Payload):
+    summary: Any = None
+    content: Any = None
+    encrypted_content: Raw = Raw(b"null")
+    id: Any = None
+
+
+class Message(Payload):
+    role: Any = None
+    content: Any = None
+    id: Any = None
+
+
+class Prompt(Payload):
+    message: Any = None
+    turn_id: Any = None
+
+
+class Completed(Idle):
     item: Item | None = None
 
 
-class _Wrapper(Struct, gc=False):
+class End(Payload):
+    turn_id: Any = None
+
+
+_KINDS: dict[type[Payload], str] = {
+    Idle: """agent_message agent_reasoning agent_reasoning_raw_content task_started ghost_snapshot compacted
+        context_compacted world_state token_usage_record state compaction""",
+    Meta: "session_meta",
+    Context: "turn_context",
+    TokenCount: "token_count",
+    Call: "function_call custom_tool_call local_shell_call web_search_call tool_search_call image_generation_call",
+    Output: "function_call_output custom_tool_call_output tool_search_output",
+    Reasoning: "reasoning",
+    Message: "message",
+    Prompt: "user_message",
+    Completed: "item_completed",
+    End: "task_complete turn_aborted",
+}
+SHAPES: dict[str, Any] = {
+    kind: defstruct(kind, (), bases=(shape,), tag=kind) for shape, kinds in _KINDS.items() for kind in kinds.split()
+}
+"""A class for each kind, which msgspec picks by the tag as it parses."""
+_WRAPPERS = ("event_msg", "response_item")
+"""Rows whose payload names its own kind."""
+
+
+class Record(Struct, tag_field="type", gc=False):
+    payload: Payload
     timestamp: Any = None
-    type: Any = None
-    payload: Payload | None = None
-    record_type: Any = None
+    line: Any = None
+
+    def whole_payload(self) -> Row:
+        row = parse_json(self.line)
+        return row if row.get("payload") is None else row["payload"]
 
 
-_decode = msgspec.json.Decoder(_Wrapper).decode
+def _one_of(shapes: Iterable[Any]) -> Any:
+    return reduce(lambda union, shape: union | shape, shapes)
 
 
-def parsed(line: bytes) -> tuple[str, Payload, Any]:
-    """A row's kind, payload and timestamp."""
-    try:
-        row = _decode(line)
-    except ValueError:
-        row = salvaged(line, _Wrapper)
-    kind, payload = row.type, row.payload
-    if payload is None:  # The oldest layout, whose first row has no type.
-        payload = salvaged(line, Payload)
-        kind = kind or row.record_type or ("session_meta" if payload.id else "")
-    elif kind == "event_msg" or kind == "response_item":
-        kind = payload.type
-        if payload.item is not None and kind == "item_completed" and payload.item.type == "UserMessage":
-            kind, payload = "user_message", Payload(message=text_of(parse_json(bytes(payload.item.content))))
-    return kind, payload, row.timestamp
+_PAYLOADS = SHAPES | dict.fromkeys(_WRAPPERS, _one_of(SHAPES.values()))
+_RECORDS = [defstruct(kind, [("payload", shape)], bases=(Record,), tag=kind) for kind, shape in _PAYLOADS.items()]
+_decode: Callable[[bytes], Record] = msgspec.json.Decoder(_one_of(_RECORDS)).decode
 
 
-def numbers(tokens: Tokens) -> list[int]:
-    counts = astuple(tokens)
-    return [count or 0 for count in counts] if None in counts else [*counts]
+def parsed(lines: list[bytes]) -> list[Record]:
+    """Leaves out those that are damaged."""
+    records: list[Record] = []
+    for line in lines:
+        try:
+            try:
+                record = _decode(line)
+            except ValueError:
+                record = _odd(parse_json(line))
+            if isinstance(done := record.payload, Completed) and done.item and done.item.type == "UserMessage":
+                record.payload = SHAPES["user_message"](text_of(parse_json(bytes(done.item.content))))
+        except MALFORMED:
+            continue
+        record.line = line
+        records.append(record)
+    return records
 
 
-def whole_payload(line: bytes) -> Row:
-    row = parse_json(line)
-    return row if row.get("payload") is None else row["payload"]
+def _odd(row: Any) -> Record:
+    """Of an unknown kind, with a field of another type, or in the oldest layout."""
+    kind, payload = row.get("type"), row.get("payload")
+    if not hasattr(payload, "get"):  # The oldest layout, whose first row has no type.
+        kind, payload = kind or row.get("record_type") or (row.get("id") and "session_meta"), row
+    elif kind in _WRAPPERS:
+        kind = payload.get("type")
+    shape = SHAPES.get(kind)
+    return Record(salvaged(payload | {"type": kind}, shape) if shape else Unknown(), row.get("timestamp"))

@@ -7,6 +7,7 @@ import sqlite3
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 
 from heal_observe.collect import records
 from heal_observe.collect.converters import claude_code
@@ -55,7 +56,7 @@ def _tell_transcript_again(session: str, scribe: Scribe) -> None:
     if transcript := _transcripts(scribe).get(session):
         unknown = scribe.unknown
         with suppress(OSError):
-            for line in records.lines(transcript.path):
+            for line in chain.from_iterable(records.chunks(transcript.path)):
                 with suppress(*MALFORMED):
                     convert_line(line, scribe)
         scribe.close_reply()

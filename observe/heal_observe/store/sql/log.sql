@@ -1,50 +1,13 @@
 -- For DuckDB.
 
--- name: staged
-SELECT * FROM read_json($path, format = 'newline_delimited', columns = $columns, maximum_object_size = $longest)
-
--- name: entries
-SELECT $names,
-    CASE WHEN kind != 'other' THEN left(id, 16) END AS span_id,
-    CASE WHEN kind = 'llm.response' THEN model END AS "gen_ai.response.model",
-    input + output AS "gen_ai.usage.total_tokens"
-FROM ($entries) LEFT JOIN ($contexts) USING (context)
-
--- name: both
-($first) UNION ALL BY NAME ($second)
-
--- name: current
-SELECT * FROM ($rows)
-WHERE concat("event.id", ' ', coalesce("heal.revision", 0)) NOT IN (SELECT unnest(CAST($outdated::JSON AS VARCHAR[])))
-
 -- name: stored
-SELECT * FROM read_parquet($files, union_by_name = true, hive_partitioning = false)
-
--- name: write
-COPY ($rows) TO $path (FORMAT parquet, COMPRESSION snappy, ROW_GROUP_SIZE 32768)
-
--- name: collisions
-SELECT old.filename, "event.id", coalesce(new."heal.revision", 0) > coalesce(old."heal.revision", 0)
-FROM read_parquet($files, hive_partitioning = false) AS old
-JOIN read_parquet($path, hive_partitioning = false) AS new USING ("event.id")
-
--- name: without
-SELECT * FROM ($rows) WHERE "event.id" NOT IN (SELECT unnest(CAST($ids::JSON AS VARCHAR[])))
-
--- name: since
-SELECT * FROM ($rows) WHERE time_unix_nano >= $time
-
--- name: older
-SELECT filename, count(*) FROM read_parquet($files, hive_partitioning = false) WHERE time_unix_nano < $time GROUP BY 1
-
--- name: older_ids
-SELECT "event.id" FROM read_parquet($file, hive_partitioning = false) WHERE time_unix_nano < $time
+(SELECT * FROM read_parquet($files, union_by_name = true, hive_partitioning = false)) UNION ALL BY NAME ($empty)
 
 -- name: empty
 SELECT $nulls WHERE false
 
 -- name: unstored
-CREATE TABLE unstored AS SELECT * FROM ($staged) ANTI JOIN ($stored) USING ("event.id")
+CREATE TABLE unstored AS SELECT * FROM logged ANTI JOIN ($stored) USING ("event.id")
 
 -- name: with_unstored
 $rows UNION ALL BY NAME SELECT * FROM unstored
