@@ -91,7 +91,7 @@ def answering(scratch: Path, originals: Path, events: int, repeats: int) -> None
     def ask(query: str) -> dict[str, object]:
         return json.loads(run([BIN / "heal", "sql", "--json", query], home).stdout)[0]
 
-    logs.record_runs(home, events // 1000)
+    logs.record_runs(home, range(runs := events // 1000))
     megabytes = max(events // 10_000, 1)
     while (count := int(str(ask("SELECT count(*) AS n FROM log")["n"]))) < events:
         megabytes = megabytes * events * 21 // (20 * count) + 1 if (scratch / "logs").exists() else megabytes
@@ -100,9 +100,10 @@ def answering(scratch: Path, originals: Path, events: int, repeats: int) -> None
             _collect(scratch, agent)
     print(f"\n| On {count:,} events | First, s | Median, s |\n| --- | --- | --- |")
 
-    def show(name: str, work: Callable[[], object]) -> None:
+    def show(name: str, work: Callable[[], object], prepare: Callable[[int], object] = lambda _: None) -> None:
         seconds = list[float]()
-        for _ in range(repeats + 2):
+        for turn in range(repeats + 2):
+            prepare(turn)
             began = time.perf_counter()
             work()
             seconds.append(time.perf_counter() - began)
@@ -110,6 +111,11 @@ def answering(scratch: Path, originals: Path, events: int, repeats: int) -> None
 
     show("heal sql", lambda: ask('SELECT "gen_ai.agent.type", SUM("gen_ai.usage.total_tokens") FROM log GROUP BY 1'))
     show("heal stats", lambda: run([BIN / "heal", "stats"], home))
+    show(
+        "heal stats, after a run",
+        lambda: run([BIN / "heal", "stats"], home),
+        lambda turn: logs.record_runs(home, range(runs + turn, runs + turn + 1)),
+    )
     degraded = ask("""SELECT "gen_ai.session.id" AS id FROM log WHERE "heal.outcome" = 'degraded' LIMIT 1""")["id"]
     busiest = ask(BUSIEST)["id"]
     pages = ["/", "/reviews", f"/report?id={degraded}", "/agents", "/sessions", f"/session?id={busiest}"]

@@ -101,10 +101,10 @@ def _codex(session: str, outputs: list[str]) -> Iterator[dict[str, object]]:
         yield from ({"type": kind, "payload": payload} for kind, payload in rows)
 
 
-def record_runs(home: Path, count: int) -> str:
-    """Logs of heal's own runs, a fifth of them degraded. Returns the last one's id."""
-    chance, run = random.Random(0), ""
-    for number in range(count):
+def record_runs(home: Path, numbers: range) -> None:
+    """Logs of heal's own runs, a fifth of them degraded."""
+    chance = random.Random(0)
+    for number in numbers:
         run, iterations = f"20260101-000000-{number:06x}", chance.randint(1, 5)
         common = {"workspace.path": f"/work/project{number % 12}", "gen_ai.request.model": f"model-{number % 3}"}
         with Recorder(home / "runs" / run / "events.jsonl", run, Masker(), common) as recorder:
@@ -124,4 +124,3 @@ def record_runs(home: Path, count: int) -> str:
             ending = {"heal.command": "run", "heal.outcome": "degraded" if iterations == 5 else "healed"}
             ending |= {"heal.iterations": iterations, "heal.seconds": 9.0, "gen_ai.turn.end": True}
             recorder.emit("other", {"heal.event": "end", **ending})
-    return run

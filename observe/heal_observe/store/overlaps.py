@@ -10,7 +10,6 @@ from pathlib import Path
 from heal_observe.store import parquet
 from heal_observe.store.arrow import Column, pa, pc
 from heal_observe.store.columns import ID
-from heal_observe.store.tables import whole
 
 _FILES_REMEMBERED = 64
 _MIXER = pa.scalar(0x9E3779B97F4A7C15, pa.uint64())
@@ -37,7 +36,7 @@ def overlapping(files: Sequence[Path], ids: Column) -> list[Path]:
 
 @lru_cache(_FILES_REMEMBERED)
 def _stored_keys(file: Path) -> Column:
-    return _keys(whole(parquet.read(file, ID), ID))
+    return pa.chunked_array([*map(_keys, parquet.pieces(file, ID))], pa.uint64()).combine_chunks()
 
 
 def _keys(ids: Column) -> Column:

@@ -2,9 +2,12 @@
 
 import os
 import uuid
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from heal_observe.store.arrow import Table, pa, pq
+from heal_observe.store.arrow import Column, Table, pa, pq
 from heal_observe.store.catalog import StoreError
 from heal_observe.store.columns import COLUMNS, ID
 
@@ -19,7 +22,7 @@ def write(table: Table, folder: Path) -> Path:
     plain = [name for name in names if name not in _RANDOM and COLUMNS[name] != "JSON"]
     try:
         path.touch(0o600)
-        with pa.OSFile(str(path), "w") as file:
+        with pa.OSFile(os.fsencode(path), "w") as file:
             pq.write_table(
                 table,
                 file,
@@ -40,8 +43,21 @@ def write(table: Table, folder: Path) -> Path:
 
 def read(path: Path, *columns: str) -> Table:
     """Those of the columns that it has, or else all."""
+    with _opened(path) as file:
+        return file.read([*columns] or None, use_threads=False)
+
+
+def pieces(path: Path, column: str) -> Iterator[Column]:
+    """Each is small enough for the next to reuse its memory."""
+    with _opened(path) as file:
+        for rows in file.iter_batches(1 << 13, columns=[column], use_threads=False):
+            yield rows[0]
+
+
+@contextmanager
+def _opened(path: Path) -> Generator[Any]:
     try:
-        with pa.OSFile(str(path)) as file:
-            return pq.ParquetFile(file, arrow_extensions_enabled=True).read([*columns] or None, use_threads=False)
+        with pa.OSFile(os.fsencode(path)) as file:
+            yield pq.ParquetFile(file, arrow_extensions_enabled=True, pre_buffer=False)
     except (OSError, pa.ArrowException) as error:
         raise StoreError(f"{path} cannot be read: {error}") from error
