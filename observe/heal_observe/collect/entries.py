@@ -23,12 +23,12 @@ _TOOL = ("gen_ai.tool.call.id", "gen_ai.tool.name")
 _OUTCOME = ("error.type", "heal.edits", MODEL)
 _REPLY = ("gen_ai.output.messages", "gen_ai.response.id", "gen_ai.response.finish_reasons", "gen_ai.turn.end")
 _COUNTS = ("input", "output", "cache_read.input", "cache_creation.input", "reasoning.output")
-_USAGE = (*(f"gen_ai.usage.{count}_tokens" for count in _COUNTS), "gen_ai.usage.total_cost")
+USAGE = (*(f"gen_ai.usage.{count}_tokens" for count in _COUNTS), "gen_ai.usage.total_cost")
 
 FIELDS = {
     "prompt": (*_EACH, "gen_ai.input.messages_delta"),
     "note": (*_EACH, "gen_ai.turn.end", *_OUTCOME),
-    "response": (*_EACH, BEGAN, REVISION, MODEL, *_REPLY, *_USAGE),
+    "response": (*_EACH, BEGAN, REVISION, MODEL, *_REPLY, *USAGE),
     "call": (*_EACH, *_TOOL, "gen_ai.tool.call.arguments"),
     "result": (*_EACH, *_TOOL, "gen_ai.tool.call.result", "gen_ai.tool.call.duration", *_OUTCOME),
 }

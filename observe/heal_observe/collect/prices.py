@@ -1,16 +1,19 @@
 """Estimates what a model call cost where its log does not say, from the list prices that litellm ships."""
 
-from functools import cache
+from functools import cache, reduce
 from importlib.util import find_spec
 from pathlib import Path
 
 from msgspec import Raw, json
 
+from heal_observe.store.arrow import Column, pa, pc
 
-def list_price(model: str, uncached: int, read: int, written: int, output: int) -> float | None:
-    if rates := _rates(model):
-        return uncached * rates[0] + read * rates[1] + written * rates[2] + output * rates[3]
-    return None
+
+def list_prices(models: Column, uncached: Column, read: Column, written: Column, output: Column) -> Column:
+    coded = models.dictionary_encode()
+    rates = pa.array(map(_rates, coded.dictionary.to_pylist()), pa.list_(pa.float64()))
+    counts = enumerate((uncached, read, written, output))
+    return reduce(pc.add, (pc.multiply(count, pc.list_element(rates, at).take(coded.indices)) for at, count in counts))
 
 
 @cache

@@ -16,7 +16,6 @@ from mmh3 import hash_bytes
 from msgspec import MsgspecError
 
 from heal_observe.collect.entries import OWN_LOG, Entries, as_json
-from heal_observe.collect.prices import list_price
 from heal_observe.collect.sources import Source
 from heal_observe.collect.thread import Reply, Thread, Time
 from heal_observe.store.columns import Row
@@ -164,10 +163,7 @@ class Scribe:
             tokens_in, out, read, written = (int(_amount(count)) for count in (tokens_in, out, read, written))
             reasoning = None if reasoning is None else int(_amount(reasoning))
         if (reply := self.thread.reply) is not None and not (reply.usage and out < reply.usage[1]):
-            price = (cost and _amount(cost)) or list_price(
-                self.thread.model or "", tokens_in - read - written, read, written, out
-            )
-            reply.usage = tokens_in, out, read, written, reasoning, price
+            reply.usage = tokens_in, out, read, written, reasoning, (cost and _amount(cost)) or None
 
     def call(self, key: str, time: Time, name: str, arguments: object, edits: Sequence[Row] = ()) -> None:
         """`edits` count once the result shows no failure."""

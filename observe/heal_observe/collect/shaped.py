@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-Count = Annotated[int, msgspec.Meta(ge=0, lt=2**38)] | None
+Count = Annotated[int, msgspec.Meta(ge=0, lt=2**38)]
 """Of tokens."""
 _MOST_ODD_FIELDS = 16
 _STEP = re.compile(r"\.(\w+)|\[(\d+)\]")

@@ -10,7 +10,7 @@ from heal_observe.store.columns import Row
 Time = int | None
 """Nanoseconds, or None where the log has no times."""
 Usage = tuple[int, int, int, int, int | None, float | None]
-"""Tokens in, out, read from and written to the cache, of reasoning; and the cost."""
+"""Tokens in, out, read from and written to the cache, of reasoning; and the cost, if the log has one."""
 OpenCall = tuple[str | None, Time, str | None, Sequence[Row]]
 """A tool call's name, time, step and edits."""
 

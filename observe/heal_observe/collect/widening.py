@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
 
-from heal_observe.collect.entries import BEGAN, DIGEST, MODEL, OWN_LOG, PLACE, Place
+from heal_observe.collect.entries import BEGAN, DIGEST, MODEL, OWN_LOG, PLACE, USAGE, Place
+from heal_observe.collect.prices import list_prices
 from heal_observe.store.arrow import Column, Table, pa, pc
 from heal_observe.store.columns import COLUMNS, ID, REVISION, TIME, Row
 from heal_observe.store.tables import as_json_column, joined, latest, table_of, whole
@@ -56,9 +57,18 @@ def _rows(kind: str, entries: Table, shared: Mapping[str, Column]) -> Table:
     if kind == "prompt":
         own["gen_ai.turn.start"] = pa.repeat(True, len(entries))
     if kind == "response":
-        own["gen_ai.response.model"] = own[MODEL]
-        own["gen_ai.usage.total_tokens"] = pc.add(own["gen_ai.usage.input_tokens"], own["gen_ai.usage.output_tokens"])
+        own |= _of_responses(own)
     return pa.table({name: column.take(places) for name, column in shared.items()} | own)
+
+
+def _of_responses(own: Mapping[str, Column]) -> dict[str, Column]:
+    tokens_in, out, read, written, _, cost = (own[name] for name in USAGE)
+    estimate = list_prices(own[MODEL], pc.subtract(tokens_in, pc.add(read, written)), read, written, out)
+    return {
+        "gen_ai.response.model": own[MODEL],
+        "gen_ai.usage.total_tokens": pc.add(tokens_in, out),
+        "gen_ai.usage.total_cost": pc.coalesce(cost, estimate),
+    }
 
 
 def _in_hex(digests: Column) -> Column:

@@ -40,10 +40,10 @@ class Block(Struct, gc=False):
 
 
 class Tokens(Struct, gc=False):
-    input_tokens: Count = None
-    output_tokens: Count = None
-    cache_read_input_tokens: Count = None
-    cache_creation_input_tokens: Count = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    cache_read_input_tokens: Count | None = None
+    cache_creation_input_tokens: Count | None = None
 
 
 class Message(Struct, gc=False):

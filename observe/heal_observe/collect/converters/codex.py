@@ -1,11 +1,13 @@
 """Codex's rollouts. A model call ends at a `token_count` whose total has moved; a fork first replays its parent."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from contextlib import suppress
 from typing import Any
 
 from msgspec.json import encode
+from msgspec.structs import astuple
 
 from heal_observe.collect import edits
 from heal_observe.collect.converters import codex_rows as rows
@@ -16,29 +18,41 @@ from heal_observe.collect.scribe import MALFORMED, Scribe, Time, nanoseconds
 from heal_observe.collect.sources import fingerprint
 from heal_observe.store.columns import Row, parse_json
 
+_ALWAYS = (rows.Context, rows.TokenCount, rows.Damaged, rows.Idle)
 _EXIT_CODE = re.compile(r'(?m)^(?:Exit code:|Process exited with code) (-?\d+)|"metadata": ?\{"exit_code": ?(-?\d+)')
 
 
 def convert(lines: list[bytes], scribe: Scribe) -> None:
-    records, thread = rows.parsed(lines), scribe.thread
-    if len(records) < len(lines):
-        scribe.unknown += sum(not line.isspace() for line in lines) - len(records)
-    for row in records:
+    records: Iterable[tuple[Record, bytes]] = zip(rows.parsed(lines), lines, strict=True)
+    if _is_opening(scribe):
+        records = chain(_opening(records, scribe), records)
+    for row, line in records:
+        if act := _ACTS[type(row.payload)]:
+            try:
+                act(row, line, scribe)
+            except MALFORMED:
+                scribe.unknown += 1
+
+
+def _is_opening(scribe: Scribe) -> bool:
+    return not scribe.thread.session or "parent" in scribe.thread.notes
+
+
+def _opening(records: Iterable[tuple[Record, bytes]], scribe: Scribe) -> Iterator[tuple[Record, bytes]]:
+    """The first row names the session. A fork's are then left out while they replay its parent."""
+    for row, line in records:
         payload = row.payload
         try:
-            if not thread.session:  # A later `session_meta` is the parent's.
-                _begin(row.whole_payload() if isinstance(payload, rows.Meta) else {}, scribe)
-                thread = scribe.thread
-            if (act := _ACTS[type(payload)]) and not ("parent" in thread.notes and _skips(payload, scribe)):
-                act(payload, row, scribe)
+            if not scribe.thread.session and not isinstance(payload, rows.Damaged):
+                _begin(rows.whole_payload(line) if isinstance(payload, rows.Meta) else {}, scribe)
+            if "parent" in scribe.thread.notes and not isinstance(payload, _ALWAYS) and is_replayed(row.plain().payload, scribe):
+                continue
         except MALFORMED:
-            thread = scribe.thread
             scribe.unknown += 1
-
-
-def _skips(payload: rows.Payload, scribe: Scribe) -> bool:
-    """A replayed context or count still says where the fork starts from."""
-    return not isinstance(payload, rows.Context | rows.TokenCount) and is_replayed(payload, scribe)
+            continue
+        yield row, line
+        if not _is_opening(scribe):
+            return
 
 
 def _begin(meta: Row, scribe: Scribe) -> None:
@@ -56,27 +70,27 @@ def _begin(meta: Row, scribe: Scribe) -> None:
         scribe.thread.notes["parent"] = str(parent)
 
 
-def _context(context: rows.Context, _: Record, scribe: Scribe) -> None:
-    thread = scribe.thread
+def _context(row: Record, _: bytes, scribe: Scribe) -> None:
+    thread, context = scribe.thread, row.payload
     thread.model = context.model or thread.model
     if context.cwd != thread.common.get("workspace.path"):
         scribe.describe({"workspace.path": context.cwd})
 
 
-def _count(count: rows.TokenCount, row: Record, scribe: Scribe) -> None:
-    notes, info = scribe.thread.notes, count.info
+def _count(row: Record, _: bytes, scribe: Scribe) -> None:
+    notes, info = scribe.thread.notes, row.payload.info
     if info is None or info.total_token_usage is None:
         return
-    if (total := info.total_token_usage.numbers()) == (before := notes.get("total")):
+    if (total := [*astuple(info.total_token_usage)]) == (before := notes.get("total")):
         return
     notes["total"] = total
     if "parent" in notes:
-        if is_replayed(count, scribe):
+        if is_replayed(row.payload, scribe):
             scribe.close_reply()
             scribe.thread.step = 0
             return
         del notes["parent"]
-    if info.last_token_usage is None or not any(usage := info.last_token_usage.numbers()):
+    if info.last_token_usage is None or not any(usage := astuple(info.last_token_usage)):
         usage = _growth(before or [0] * len(total), total)
     # As Python prints the two lists, in a third of the time.
     counts = (encode(total) + b":" + encode(usage)).decode().replace(",", ", ")
@@ -89,49 +103,55 @@ def _growth(before: list[int], total: list[int]) -> list[int]:
     return [max(now - then, 0) for now, then in zip(total, before, strict=True)]
 
 
-def _call(call: rows.Call, row: Record, scribe: Scribe) -> None:
-    time = _reply(row, scribe)
-    key = call.call_id or f"{scribe.thread.notes['own']}:{time}:{fingerprint(row.whole_payload())}"
+def _call(row: Record, line: bytes, scribe: Scribe) -> None:
+    call, time = row.payload, _reply(row, scribe)
+    key = call.call_id or f"{scribe.thread.notes['own']}:{time}:{fingerprint(rows.whole_payload(line))}"
     name, arguments = call.name or call.kind.removesuffix("_call"), _arguments(call)
     made = edits.in_codex_patch(arguments) if name == "apply_patch" and isinstance(arguments, str) else ()
     scribe.call(key, time, name, arguments, made)
 
 
-def _output(result: rows.Output, row: Record, scribe: Scribe) -> None:
-    output = text_of(result.output)
+def _output(row: Record, _: bytes, scribe: Scribe) -> None:
+    result = row.payload
+    output = result.output if isinstance(result.output, str) else text_of(result.output)
     scribe.result(result.call_id, nanoseconds(row.timestamp), output, isinstance(output, str) and _failed(output))
     if scribe.thread.notes["bare"]:
         scribe.close_reply()
 
 
-def _reasoning(reasoning: rows.Reasoning, row: Record, scribe: Scribe) -> None:
+def _reasoning(row: Record, _: bytes, scribe: Scribe) -> None:
     _reply(row, scribe)
-    scribe.say(text_of(reasoning.summary), "reasoning")
+    scribe.say(text_of(row.payload.summary), "reasoning")
 
 
-def _message(message: rows.Message, row: Record, scribe: Scribe) -> None:
-    notes = scribe.thread.notes
+def _message(row: Record, _: bytes, scribe: Scribe) -> None:
+    message = row.payload
     if message.role == "assistant":
         _reply(row, scribe)
         scribe.say(text_of(message.content))
-    elif message.role == "user" and notes["bare"] and not (text := text_of(message.content)).startswith("<"):
-        scribe.prompt(f"{notes['own']}:t{scribe.thread.turn}", nanoseconds(row.timestamp), text)
+    elif message.role == "user" and scribe.thread.notes["bare"] and not (text := text_of(message.content)).startswith("<"):
+        scribe.prompt(f"{scribe.thread.notes['own']}:t{scribe.thread.turn}", nanoseconds(row.timestamp), text)
 
 
-def _prompt(prompt: rows.Prompt, row: Record, scribe: Scribe) -> None:
-    if prompt.message is None:
+def _prompt(row: Record, _: bytes, scribe: Scribe) -> None:
+    if (message := row.payload.message) is None:
         raise ValueError("a prompt lacks its text")
     time = nanoseconds(row.timestamp)
-    scribe.prompt(f"{scribe.thread.notes['own']}:{time}:{fingerprint(prompt.message)}", time, prompt.message)
+    scribe.prompt(f"{scribe.thread.notes['own']}:{time}:{fingerprint(message)}", time, message)
 
 
-def _end(end: rows.End, row: Record, scribe: Scribe) -> None:
-    time = nanoseconds(row.timestamp)
-    scribe.end_turn(f"{scribe.thread.notes['own']}:{time}", time, "cancelled" if end.kind == "turn_aborted" else None)
+def _completed(row: Record, line: bytes, scribe: Scribe) -> None:
+    if (prompt := row.plain()) is not row:
+        _prompt(prompt, line, scribe)
 
 
-def _unknown(_: rows.Unknown, __: Record, scribe: Scribe) -> None:
-    scribe.unknown += 1
+def _end(row: Record, _: bytes, scribe: Scribe) -> None:
+    time, aborted = nanoseconds(row.timestamp), row.payload.kind == "turn_aborted"
+    scribe.end_turn(f"{scribe.thread.notes['own']}:{time}", time, "cancelled" if aborted else None)
+
+
+def _unknown(_: Record, line: bytes, scribe: Scribe) -> None:
+    scribe.unknown += not line.isspace()
 
 
 def _reply(row: Record, scribe: Scribe) -> Time:
@@ -159,8 +179,10 @@ def _arguments(call: rows.Call) -> Any:
     return arguments or call.input or call.action
 
 
-_BY_SHAPE: dict[type, Callable[[Any, Record, Scribe], None]] = {
+_BY_SHAPE: dict[type, Callable[[Record, bytes, Scribe], None]] = {
     rows.Unknown: _unknown,
+    rows.Damaged: _unknown,
+    rows.Completed: _completed,
     rows.Context: _context,
     rows.TokenCount: _count,
     rows.Call: _call,

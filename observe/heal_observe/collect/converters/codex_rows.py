@@ -6,7 +6,6 @@ from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct, defstruct
-from msgspec.structs import astuple
 
 from heal_observe.collect.converters.claude_code import text_of
 from heal_observe.collect.scribe import MALFORMED
@@ -15,16 +14,13 @@ from heal_observe.store.columns import Row, parse_json
 
 
 class Tokens(Struct, gc=False):
+    """In the order of `Scribe.usage`."""
+
     input_tokens: Count = 0
     output_tokens: Count = 0
     cached_input_tokens: Count = 0
     cache_write_input_tokens: Count = 0
     reasoning_output_tokens: Count = 0
-
-    def numbers(self) -> list[int]:
-        """In the order of `Scribe.usage`."""
-        counts = astuple(self)
-        return [count or 0 for count in counts] if None in counts else [*counts]
 
 
 class Info(Struct, gc=False):
@@ -44,6 +40,10 @@ class Payload(Struct, tag_field="type", gc=False):
 
 
 class Unknown(Payload):
+    pass
+
+
+class Damaged(Payload):
     pass
 
 
@@ -96,7 +96,7 @@ class Prompt(Payload):
     turn_id: Any = None
 
 
-class Completed(Idle):
+class Completed(Payload):
     item: Item | None = None
 
 
@@ -129,11 +129,12 @@ _WRAPPERS = ("event_msg", "response_item")
 class Record(Struct, tag_field="type", gc=False):
     payload: Payload
     timestamp: Any = None
-    line: Any = None
 
-    def whole_payload(self) -> Row:
-        row = parse_json(self.line)
-        return row if row.get("payload") is None else row["payload"]
+    def plain(self) -> "Record":
+        """Newer versions tell a prompt as an item."""
+        if isinstance(done := self.payload, Completed) and done.item and done.item.type == "UserMessage":
+            return Record(SHAPES["user_message"](text_of(parse_json(bytes(done.item.content)))), self.timestamp)
+        return self
 
 
 def _one_of(shapes: Iterable[Any]) -> Any:
@@ -146,21 +147,23 @@ _decode: Callable[[bytes], Record] = msgspec.json.Decoder(_one_of(_RECORDS)).dec
 
 
 def parsed(lines: list[bytes]) -> list[Record]:
-    """Leaves out those that are damaged."""
+    """One for each line."""
     records: list[Record] = []
-    for line in lines:
+    rest = iter(lines)
+    while len(records) < len(lines):
         try:
-            try:
-                record = _decode(line)
-            except ValueError:
-                record = _odd(parse_json(line))
-            if isinstance(done := record.payload, Completed) and done.item and done.item.type == "UserMessage":
-                record.payload = SHAPES["user_message"](text_of(parse_json(bytes(done.item.content))))
+            records += map(_decode, rest)  # Those before a refusal stay.
         except MALFORMED:
-            continue
-        record.line = line
-        records.append(record)
+            try:
+                records.append(_odd(parse_json(lines[len(records)])))
+            except MALFORMED:
+                records.append(Record(Damaged()))
     return records
+
+
+def whole_payload(line: bytes) -> Row:
+    row = parse_json(line)
+    return row if row.get("payload") is None else row["payload"]
 
 
 def _odd(row: Any) -> Record:
