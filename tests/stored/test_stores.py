@@ -6,15 +6,17 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from heal_observe.health import read_health
+from heal_observe.store import Store
 from support.agent_logs import Logs, lasting_logs
 
 PINNED = Path(__file__).with_name("store-1")
 
 
-@pytest.mark.parametrize("store", ["store-1", "store-2"])
+@pytest.mark.parametrize("store", ["store-1", "store-2", "store-3"])
 @pytest.mark.parametrize("logs_moved", [False, True])
 def test_the_store_opens_whole_and_a_later_collect_repeats_nothing(tmp_path, monkeypatch, logs_moved, store):
     logs = Logs(tmp_path, monkeypatch)
@@ -31,6 +33,18 @@ def test_the_store_opens_whole_and_a_later_collect_repeats_nothing(tmp_path, mon
     unobserved = {"observed_time_unix_nano": None, "host.name": None}
     assert [event | unobserved for event in logs.events()] == [event | unobserved for event in whole]
     assert sum(health.events for health in read_health(logs.home)) == len(whole)
+
+
+def test_a_file_that_pruning_left_empty_in_the_second_format_stops_no_commit(tmp_path, monkeypatch):
+    logs = Logs(tmp_path, monkeypatch)
+    shutil.copytree(PINNED.with_name("store-2"), logs.home)
+    full, empty = next(logs.home.glob("store/*.parquet")), logs.home / "store/empty.parquet"
+    duckdb.connect().execute(f"COPY (FROM '{full}' LIMIT 0) TO '{empty}'")
+    with closing(sqlite3.connect(logs.home / "store/catalog.sqlite")) as db, db:
+        db.execute("INSERT INTO segments VALUES (?, 0)", [empty.name])
+    first, store = logs.events()[0], Store(logs.home)
+    assert [store.append([first, first | {"event.id": str(number)}]) for number in range(9)] == [1] * 9
+    assert len(logs.events()) == 12 + 9 and not empty.exists()
 
 
 def test_what_was_pruned_in_the_first_format_does_not_come_back(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""Every agent's events, kept as Parquet files that DuckDB reads as the view `log`."""
+"""Every agent's events, kept as Parquet files that Arrow writes and DuckDB reads as the view `log`."""
 
 from heal_observe.store.catalog import StoreError
 from heal_observe.store.columns import COLUMNS, BadEvent

@@ -10,8 +10,11 @@ from typing import NamedTuple
 
 from heal_observe.store.statements import sql
 
-FORMAT_VERSION = 2
-"""Since 2, a Parquet file may lack columns, each reader has its count, and pruned ids are remembered."""
+FORMAT_VERSION = 3
+"""Since 2, a Parquet file may lack columns, each reader has its count, and pruned ids are remembered.
+
+Since 3, it has the keys of each file's ids. Those of older files are added by the next commit.
+"""
 WAIT_SECONDS = 60.0
 
 
@@ -44,6 +47,17 @@ class Catalog:
 
     def remove(self, name: str) -> None:
         self._db.execute(sql("catalog.remove"), (name,))
+        self._db.execute(sql("catalog.remove_keys"), (name,))
+
+    def keys(self) -> Iterable[tuple[str, bytes]]:
+        """With each file's name, one file at a time."""
+        return self._db.execute(sql("catalog.keys"))
+
+    def unkeyed(self) -> list[str]:
+        return [name for (name,) in self._db.execute(sql("catalog.unkeyed"))]
+
+    def add_keys(self, name: str, keys: bytes) -> None:
+        self._db.execute(sql("catalog.add_keys"), (name, keys))
 
     def stamps(self, reader: str) -> dict[str, str]:
         return {os.fsdecode(source): stamp for source, stamp in self._db.execute(sql("catalog.stamps"), (reader,))}

@@ -2,14 +2,11 @@
 
 import os
 import uuid
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from heal_observe.store.arrow import Column, Table, pa, pq
+from heal_observe.store.arrow import Table, pa, pq
 from heal_observe.store.catalog import StoreError
-from heal_observe.store.columns import COLUMNS, ID
+from heal_observe.store.columns import COLUMNS, ID, REVISION
 
 # Neither a dictionary nor a range of these would be worth its time.
 _RANDOM = {ID, "span_id", "parent_span_id", "gen_ai.step.id", "gen_ai.tool.call.id", "gen_ai.response.id"}
@@ -18,6 +15,8 @@ _CONSTANT = {"heal.format_version", "observed_time_unix_nano"}
 
 def write(table: Table, folder: Path) -> Path:
     """It is on the disk before the catalog names it."""
+    if REVISION not in table.column_names:  # Sinks read it from each file.
+        table = table.append_column(REVISION, pa.nulls(len(table), pa.int64()))
     path, names = folder / f"{uuid.uuid4().hex}.parquet", table.column_names
     plain = [name for name in names if name not in _RANDOM and COLUMNS[name] != "JSON"]
     try:
@@ -28,7 +27,7 @@ def write(table: Table, folder: Path) -> Path:
                 file,
                 row_group_size=1 << 15,
                 store_schema=False,
-                compression=dict.fromkeys(names, "zstd") | {ID: "lz4"},  # Commits read the ids, and LZ4 is quick to.
+                compression="zstd",
                 use_dictionary=[name for name in plain if COLUMNS[name] == "VARCHAR" or name in _CONSTANT],
                 write_statistics=plain,
             )
@@ -43,21 +42,8 @@ def write(table: Table, folder: Path) -> Path:
 
 def read(path: Path, *columns: str) -> Table:
     """Those of the columns that it has, or else all."""
-    with _opened(path) as file:
-        return file.read([*columns] or None, use_threads=False)
-
-
-def pieces(path: Path, column: str) -> Iterator[Column]:
-    """Each is small enough for the next to reuse its memory."""
-    with _opened(path) as file:
-        for rows in file.iter_batches(1 << 13, columns=[column], use_threads=False):
-            yield rows[0]
-
-
-@contextmanager
-def _opened(path: Path) -> Generator[Any]:
     try:
         with pa.OSFile(os.fsencode(path)) as file:
-            yield pq.ParquetFile(file, arrow_extensions_enabled=True, pre_buffer=False)
+            return pq.ParquetFile(file, arrow_extensions_enabled=True).read([*columns] or None, use_threads=False)
     except (OSError, pa.ArrowException) as error:
         raise StoreError(f"{path} cannot be read: {error}") from error

@@ -5,12 +5,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from heal_observe.store import parquet
-from heal_observe.store.arrow import Table, pa, pc
+from heal_observe.store.arrow import Column, Table, pa, pc
 from heal_observe.store.batch import FULL_BYTES
 from heal_observe.store.catalog import Catalog
 from heal_observe.store.columns import ID, REVISION, TIME
-from heal_observe.store.overlaps import overlapping
-from heal_observe.store.tables import joined, revisions, whole
+from heal_observe.store.keys import keys_of, overlapping
+from heal_observe.store.tables import joined, revisions
 
 _MERGED_AT_ONCE = 8
 
@@ -22,33 +22,34 @@ class Segments:
         self._folder = folder
         self._catalog = catalog
 
-    def admit(self, path: Path, table: Table) -> int:
+    def admit(self, path: Path, table: Table, keys: bytes) -> int:
         """Adds the table's file, so that each id stays in the log once. Returns how many ids are new."""
-        ids = whole(table, ID)
-        repeated = self._catalog.forgotten(map(str, ids))
-        new = len(ids) - len(repeated)
-        for file in overlapping(self._files(), ids):
-            stored = parquet.read(file, ID, REVISION)
-            revision = revisions(table).take(pc.index_in(stored[ID], ids))  # Null where the id is not among them.
-            revised = pc.greater(revision, revisions(stored))
+        for name in self._catalog.unkeyed():
+            self._catalog.add_keys(name, keys_of(parquet.read(self._folder / name, ID)))
+        repeated = self._catalog.forgotten(map(str, table[ID]))
+        new = len(table) - len(repeated)
+        for name in overlapping(keys, self._catalog.keys()):
+            stored = parquet.read(file := self._folder / name, ID, REVISION)
+            offered = revisions(table).take(pc.index_in(stored[ID], table[ID]))  # Null where the table lacks the id.
+            revised = pc.greater(offered, revisions(stored))
             new -= len(stored) - revised.null_count
             repeated += stored[ID].filter(pc.invert(revised)).to_pylist()
             if pc.any(revised).as_py():
-                self._replace([file], parquet.read(file).filter(pc.invert(revised.fill_null(False))))
+                self._replace([file], _without(file, revised.fill_null(False)))
         if not repeated:
-            self._catalog.add(path.name, table.nbytes)
-        elif len(repeated) < len(ids):
-            self._replace([], table.filter(pc.invert(pc.is_in(ids, pa.array(repeated)))))
+            self._add(path, table, keys)
+        elif len(repeated) < len(table):
+            self._replace([], _without(path, pc.is_in(table[ID], pa.array(repeated))))
         self._merge_small()
         return new
 
     def forget(self, before: int) -> int:
         removed = 0
-        for file in self._files():
-            stored = parquet.read(file, ID, TIME)
+        for name in self._catalog.segments():
+            stored = parquet.read(file := self._folder / name, ID, TIME)
             if ids := stored[ID].filter(older := pc.less(stored[TIME], before)).to_pylist():
                 self._catalog.forget(ids)
-                self._replace([file], parquet.read(file).filter(pc.invert(older)))
+                self._replace([file], _without(file, older))
                 removed += len(ids)
         return removed
 
@@ -64,9 +65,14 @@ class Segments:
 
     def _replace(self, files: Collection[Path], table: Table) -> None:
         if len(table):
-            self._catalog.add(parquet.write(table, self._folder).name, table.nbytes)
+            self._add(parquet.write(table, self._folder), table, keys_of(table))
         for file in files:
             self._catalog.remove(file.name)
 
-    def _files(self) -> list[Path]:
-        return [self._folder / name for name in self._catalog.segments()]
+    def _add(self, path: Path, table: Table, keys: bytes) -> None:
+        self._catalog.add(path.name, table.nbytes)
+        self._catalog.add_keys(path.name, keys)
+
+
+def _without(file: Path, unwanted: Column) -> Table:
+    return parquet.read(file).filter(pc.invert(unwanted))

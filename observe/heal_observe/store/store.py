@@ -95,14 +95,16 @@ class Store:
                 catalog.save(batch.reader, batch.checkpoints, Count(0, batch.unknown))
             return 0
         from heal_observe.store import parquet
+        from heal_observe.store.keys import keys_of
         from heal_observe.store.segments import Segments
 
         with self.catalog(wait=wait) as before:
             sweep(self._folder, before)
             with in_use(self._folder):
-                path = parquet.write(table := batch.table(), self._folder)
+                table = batch.table()
+                path, keys = parquet.write(table, self._folder), keys_of(table)  # Before other writers are shut out.
                 with self.catalog(write=True, wait=wait) as catalog:
-                    new = Segments(self._folder, catalog).admit(path, table)
+                    new = Segments(self._folder, catalog).admit(path, table, keys)
                     catalog.save(batch.reader, batch.checkpoints, Count(new, batch.unknown))
                     return new
 

@@ -5,8 +5,8 @@ import pytest
 from heal_observe.collect import workers
 from heal_observe.collect.declarations import CollectError
 from heal_observe.health import read_health
-from heal_observe.store import tail
-from support.agent_logs import TOKEN, claude_row, claude_session, codex_session, lines
+from heal_observe.store import batch, tail
+from support.agent_logs import TOKEN, claude_reply, claude_row, claude_session, codex_session, lines
 
 CLAUDE, CODEX = ".claude/projects/shop/s1.jsonl", ".codex/sessions/a.jsonl"
 WHOLE = (1, 2, 200, 37, 2, 2, 1)
@@ -22,6 +22,20 @@ def test_logs_cut_at_any_byte_come_to_the_same_events(logs):
     logs.collect()
     unobserved = {"observed_time_unix_nano": None}
     assert [event | unobserved for event in in_parts] == [event | unobserved for event in logs.events()]
+
+
+def test_commits_in_mid_file_come_to_the_same_events(logs, monkeypatch):
+    claude, codex = claude_session(), codex_session("a", 3)
+    logs.write(CLAUDE, [*claude[:7], *claude[8:], claude[7]])  # A result that comes after the next model call.
+    logs.write(CODEX, codex)
+    logs.collect()
+    at_once, logs.home = logs.events(), logs.home / "in parts"
+    monkeypatch.setattr(batch, "FULL_BYTES", 1)
+    monkeypatch.setattr(tail, "_CHUNK", 1)
+    logs.collect()
+    unobserved = {"observed_time_unix_nano": None}
+    assert [event | unobserved for event in logs.events()] == [event | unobserved for event in at_once]
+    assert {event["gen_ai.step.id"] for event in at_once if event.get("gen_ai.tool.call.id") == "t2"} == {"s1:t1:s1"}
 
 
 def test_rotation_and_rewriting_lose_and_repeat_nothing(logs):
@@ -68,6 +82,15 @@ def test_secrets_are_masked_in_events_and_checkpoints(logs, monkeypatch):
     assert b"APIKEY_MASKED" in kept and TOKEN.encode() not in kept and b"Mend the cart" not in kept
 
 
+def test_a_secret_that_a_result_gives_away_is_masked_where_it_stands_bare(logs):
+    bare = "Fake00" * 4
+    result = {"type": "tool_result", "tool_use_id": "t1", "content": f"db://shop:{bare}@host"}
+    said = [claude_reply(second, f"m{second}", 1, {"type": "text", "text": f"It is {bare}"}) for second in (2, 3)]
+    logs.write(CLAUDE, [claude_row("user", 1, {"content": [result]}), *said])
+    logs.collect()
+    assert logs.totals()[1] == 2 and bare.encode() not in logs.kept_bytes()
+
+
 def test_content_follows_each_agents_switch(logs, monkeypatch):
     monkeypatch.setenv("HEAL_CAPTURE_CONTENT", "claude-code=false")
     logs.write(CLAUDE, claude_session())
@@ -92,9 +115,35 @@ def test_artifacts_of_many_jobs_count_once_and_a_newer_one_waits(logs):
 def test_workers_share_the_logs(logs, monkeypatch):
     monkeypatch.setattr(workers, "BYTES_FOR_A_WORKER", 1)
     logs.write(CLAUDE, claude_session())
-    logs.write(".claude/projects/other/s1.jsonl", claude_session())
-    tally = logs.collect()["claude-code"]
-    assert (tally.files, tally.events, logs.totals()) == (2, 9, WHOLE)
+    for number in range(300):  # More folders than lots.
+        logs.write(f".claude/projects/{number}/s1.jsonl", claude_session())
+    logs.write(CODEX, codex_session("a", 0))
+    tallies = logs.collect()
+    assert (tallies["claude-code"].files, tallies["claude-code"].events, tallies["codex"].files) == (301, 9, 1)
+    assert logs.totals() == WHOLE
+
+
+OWN_CONVERTER = """
+import json
+
+def convert(lines: list[bytes], scribe):
+    scribe.session("own")
+    for row in map(json.loads, lines):
+        scribe.prompt(row["id"], 5, row["text"])
+        scribe.relay({"event.id": row["id"], "event.name": "other", "time_unix_nano": 6, "gen_ai.session.id": "own"})
+"""
+
+
+def test_a_converter_may_take_many_lines_and_both_tell_and_relay(logs, monkeypatch):
+    monkeypatch.syspath_prepend(logs.write("code/own_logs/rows.py", OWN_CONVERTER.encode()).parents[1])
+    declaration = b"""name = "own"\nroots = ["~/.own"]\n[[inputs]]\nkind = "lines"\npaths = ["*.jsonl"]
+        converter = "own_logs.rows:convert"\nsignature = "own"\n"""
+    logs.write(".config/heal/agents/own.toml", declaration)
+    logs.write(".own/a.jsonl", [{"id": each, "text": "Hi"} for each in "aba"])
+    assert logs.collect()["own"].events == 4
+    assert [(event["time_unix_nano"], event["gen_ai.session.id"]) for event in logs.events()] == [
+        (time, "own") for time in (5, 5, 6, 6)
+    ]
 
 
 def test_a_user_declares_an_agent(logs):

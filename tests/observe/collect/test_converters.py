@@ -80,6 +80,27 @@ def test_a_compressed_rollout_counts_once_and_serves_as_a_parent(logs):
     assert "cannot be unpacked" in logs.collect(path)["codex"].errors[0]
 
 
+def test_a_fork_skips_a_prompt_that_it_replays_as_an_item(logs):
+    def asked(second, text):
+        item = {"type": "UserMessage", "content": [{"type": "text", "text": text}]}
+        return codex_row(second, "event_msg", type="item_completed", item=item)
+
+    logs.write(".codex/sessions/parent.jsonl", codex_session("parent", 1))
+    fork = codex_session("child", 0, start=60, forked_from_id="parent")
+    logs.write(".codex/sessions/child.jsonl", [*fork, asked(60, "Step 0"), asked(70, "Something else")])
+    logs.collect()
+    assert logs.totals()[0] == 2
+
+
+def test_codex_counts_unknown_and_damaged_rows_and_reads_those_between(logs):
+    rows = codex_session("a", 2)
+    rows[5]["payload"]["info"]["last_token_usage"] |= {"reasoning_output_tokens": None}
+    odd = lines([codex_row(1, "event_msg", type="new"), codex_row(1, "newer"), [1]]) + b'\n{"cut\n'
+    logs.write(".codex/sessions/a.jsonl", b'{"cut\n' + lines(rows[:5]) + odd + lines(rows[5:]))
+    assert (logs.collect()["codex"].unknown, logs.totals()) == (5, (2, 2, 200, 20, 2, 2, 1))
+    assert {event["gen_ai.session.id"] for event in logs.events()} == {"a"}
+
+
 def test_codex_takes_differences_where_there_are_only_totals(logs):
     totals = [{"total_token_usage": {"input_tokens": n, "output_tokens": 1 + n // 10}} for n in (10, 30)]
     logs.write(".codex/sessions/a.jsonl", [codex_row(1, "event_msg", type="token_count", info=i) for i in totals])

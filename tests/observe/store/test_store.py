@@ -1,4 +1,5 @@
 import json
+import random
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -40,6 +41,33 @@ def test_an_id_counts_once_and_its_greatest_revision_stays(store):
     assert store.append([revised[2], event(2, {"heal.title": "later"}), event(3)]) == 1
     assert store.append([revised[1]]) == 0
     assert rows(store, '"heal.title"') == [("r3",), (None,), (None,)]
+
+
+@pytest.mark.parametrize("spelt", ["{}", "{:032x}-call", "é{}é", "a prefix that all of them share, {}"])
+def test_each_id_stays_once_through_revisions_merges_and_pruning(store, spelt):
+    chance, kept, pruned = random.Random(0), {}, set()
+    for turn in range(40):
+        offered = [(chance.randrange(1, 120), chance.randrange(3)) for _ in range(chance.randrange(1, 9))]
+        before = len(kept)
+        for number, revision in offered:
+            if number not in pruned and revision > kept.get(number, (-1,))[0]:
+                kept[number] = revision, turn
+        events = [event(n, {"event.id": spelt.format(n), "heal.revision": r, "heal.fixed": turn}) for n, r in offered]
+        assert store.append(events) == len(kept) - before
+        if turn == 25:
+            pruned = {number for number in kept if number < 30}
+            kept = {number: kept[number] for number in kept.keys() - pruned}
+            assert store.forget(before=30) == len(pruned)
+    found = rows(store, '"event.id", "heal.revision", "heal.fixed"')
+    assert found == [(spelt.format(number), *kept[number]) for number in sorted(kept)]
+
+
+def test_a_damaged_file_is_named(store):
+    store.append([event(1)])
+    (file,) = store.home.glob("store/*.parquet")
+    file.write_bytes(b"cut")
+    with pytest.raises(StoreError, match=f"{file.name} cannot be read"):
+        store.append([event(1)])
 
 
 def test_strings_are_typed_and_what_fits_no_column_is_kept(store):

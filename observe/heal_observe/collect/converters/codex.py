@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
 from contextlib import suppress
-from typing import Any
+from itertools import chain
+from typing import Any, cast
 
 from msgspec.json import encode
 from msgspec.structs import astuple
@@ -18,12 +18,14 @@ from heal_observe.collect.scribe import MALFORMED, Scribe, Time, nanoseconds
 from heal_observe.collect.sources import fingerprint
 from heal_observe.store.columns import Row, parse_json
 
-_ALWAYS = (rows.Context, rows.TokenCount, rows.Damaged, rows.Idle)
+_Line = tuple[Record[rows.Payload], bytes]
+_NEVER_SKIPPED = (rows.Context, rows.TokenCount, rows.Damaged)
+"""Even a replayed context or count says where a fork starts from."""
 _EXIT_CODE = re.compile(r'(?m)^(?:Exit code:|Process exited with code) (-?\d+)|"metadata": ?\{"exit_code": ?(-?\d+)')
 
 
 def convert(lines: list[bytes], scribe: Scribe) -> None:
-    records: Iterable[tuple[Record, bytes]] = zip(rows.parsed(lines), lines, strict=True)
+    records: Iterable[_Line] = zip(rows.parsed(lines), lines, strict=True)
     if _is_opening(scribe):
         records = chain(_opening(records, scribe), records)
     for row, line in records:
@@ -38,14 +40,15 @@ def _is_opening(scribe: Scribe) -> bool:
     return not scribe.thread.session or "parent" in scribe.thread.notes
 
 
-def _opening(records: Iterable[tuple[Record, bytes]], scribe: Scribe) -> Iterator[tuple[Record, bytes]]:
+def _opening(records: Iterable[_Line], scribe: Scribe) -> Iterator[_Line]:
     """The first row names the session. A fork's are then left out while they replay its parent."""
     for row, line in records:
         payload = row.payload
         try:
             if not scribe.thread.session and not isinstance(payload, rows.Damaged):
                 _begin(rows.whole_payload(line) if isinstance(payload, rows.Meta) else {}, scribe)
-            if "parent" in scribe.thread.notes and not isinstance(payload, _ALWAYS) and is_replayed(row.plain().payload, scribe):
+            may_replay = "parent" in scribe.thread.notes and not isinstance(payload, _NEVER_SKIPPED)
+            if may_replay and is_replayed(row.plain().payload, scribe):
                 continue
         except MALFORMED:
             scribe.unknown += 1
@@ -70,14 +73,14 @@ def _begin(meta: Row, scribe: Scribe) -> None:
         scribe.thread.notes["parent"] = str(parent)
 
 
-def _context(row: Record, _: bytes, scribe: Scribe) -> None:
+def _context(row: Record[rows.Context], _: bytes, scribe: Scribe) -> None:
     thread, context = scribe.thread, row.payload
     thread.model = context.model or thread.model
     if context.cwd != thread.common.get("workspace.path"):
         scribe.describe({"workspace.path": context.cwd})
 
 
-def _count(row: Record, _: bytes, scribe: Scribe) -> None:
+def _count(row: Record[rows.TokenCount], _: bytes, scribe: Scribe) -> None:
     notes, info = scribe.thread.notes, row.payload.info
     if info is None or info.total_token_usage is None:
         return
@@ -103,7 +106,7 @@ def _growth(before: list[int], total: list[int]) -> list[int]:
     return [max(now - then, 0) for now, then in zip(total, before, strict=True)]
 
 
-def _call(row: Record, line: bytes, scribe: Scribe) -> None:
+def _call(row: Record[rows.Call], line: bytes, scribe: Scribe) -> None:
     call, time = row.payload, _reply(row, scribe)
     key = call.call_id or f"{scribe.thread.notes['own']}:{time}:{fingerprint(rows.whole_payload(line))}"
     name, arguments = call.name or call.kind.removesuffix("_call"), _arguments(call)
@@ -111,7 +114,7 @@ def _call(row: Record, line: bytes, scribe: Scribe) -> None:
     scribe.call(key, time, name, arguments, made)
 
 
-def _output(row: Record, _: bytes, scribe: Scribe) -> None:
+def _output(row: Record[rows.Output], _: bytes, scribe: Scribe) -> None:
     result = row.payload
     output = result.output if isinstance(result.output, str) else text_of(result.output)
     scribe.result(result.call_id, nanoseconds(row.timestamp), output, isinstance(output, str) and _failed(output))
@@ -119,42 +122,42 @@ def _output(row: Record, _: bytes, scribe: Scribe) -> None:
         scribe.close_reply()
 
 
-def _reasoning(row: Record, _: bytes, scribe: Scribe) -> None:
+def _reasoning(row: Record[rows.Reasoning], _: bytes, scribe: Scribe) -> None:
     _reply(row, scribe)
     scribe.say(text_of(row.payload.summary), "reasoning")
 
 
-def _message(row: Record, _: bytes, scribe: Scribe) -> None:
-    message = row.payload
+def _message(row: Record[rows.Message], _: bytes, scribe: Scribe) -> None:
+    message, notes = row.payload, scribe.thread.notes
     if message.role == "assistant":
         _reply(row, scribe)
         scribe.say(text_of(message.content))
-    elif message.role == "user" and scribe.thread.notes["bare"] and not (text := text_of(message.content)).startswith("<"):
-        scribe.prompt(f"{scribe.thread.notes['own']}:t{scribe.thread.turn}", nanoseconds(row.timestamp), text)
+    elif message.role == "user" and notes["bare"] and not (text := text_of(message.content)).startswith("<"):
+        scribe.prompt(f"{notes['own']}:t{scribe.thread.turn}", nanoseconds(row.timestamp), text)
 
 
-def _prompt(row: Record, _: bytes, scribe: Scribe) -> None:
+def _prompt(row: Record[rows.Prompt], _: bytes, scribe: Scribe) -> None:
     if (message := row.payload.message) is None:
         raise ValueError("a prompt lacks its text")
     time = nanoseconds(row.timestamp)
     scribe.prompt(f"{scribe.thread.notes['own']}:{time}:{fingerprint(message)}", time, message)
 
 
-def _completed(row: Record, line: bytes, scribe: Scribe) -> None:
-    if (prompt := row.plain()) is not row:
-        _prompt(prompt, line, scribe)
+def _completed(row: Record[rows.Completed], line: bytes, scribe: Scribe) -> None:
+    if (plain := row.plain()) is not row:
+        _prompt(cast("Record[rows.Prompt]", plain), line, scribe)
 
 
-def _end(row: Record, _: bytes, scribe: Scribe) -> None:
+def _end(row: Record[rows.End], _: bytes, scribe: Scribe) -> None:
     time, aborted = nanoseconds(row.timestamp), row.payload.kind == "turn_aborted"
     scribe.end_turn(f"{scribe.thread.notes['own']}:{time}", time, "cancelled" if aborted else None)
 
 
-def _unknown(_: Record, line: bytes, scribe: Scribe) -> None:
+def _unknown(_: Record[rows.Payload], line: bytes, scribe: Scribe) -> None:
     scribe.unknown += not line.isspace()
 
 
-def _reply(row: Record, scribe: Scribe) -> Time:
+def _reply(row: Record[rows.Payload], scribe: Scribe) -> Time:
     """The oldest logs have no `token_count` to name a call by."""
     thread, time = scribe.thread, nanoseconds(row.timestamp)
     key = f"{thread.notes['own']}:t{thread.turn}:s{thread.step + (not thread.reply)}" if thread.notes["bare"] else None
@@ -179,7 +182,7 @@ def _arguments(call: rows.Call) -> Any:
     return arguments or call.input or call.action
 
 
-_BY_SHAPE: dict[type, Callable[[Record, bytes, Scribe], None]] = {
+_BY_SHAPE: dict[type, Callable[[Record[Any], bytes, Scribe], None]] = {
     rows.Unknown: _unknown,
     rows.Damaged: _unknown,
     rows.Completed: _completed,

@@ -9,7 +9,7 @@ import msgspec
 from mmh3 import hash_bytes
 
 from heal_observe.collect import records
-from heal_observe.collect.converters.codex_rows import Payload, Record, parsed
+from heal_observe.collect.converters.codex_rows import Damaged, Payload, Record, parsed
 from heal_observe.collect.declarations import CollectError
 from heal_observe.collect.scribe import MALFORMED, Scribe, nanoseconds
 
@@ -60,7 +60,10 @@ def _find(session: str, scribe: Scribe) -> str | None:
     return None
 
 
-def _rows(path: str) -> Iterator[Record]:
+def _rows(path: str) -> Iterator[Record[Payload]]:
     with suppress(OSError, CollectError):
         for lines in records.chunks(path):
-            yield from parsed(lines)
+            for row in parsed(lines):
+                if not isinstance(row.payload, Damaged):
+                    with suppress(*MALFORMED):
+                        yield row.plain()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import reduce
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct, defstruct
@@ -40,11 +40,11 @@ class Payload(Struct, tag_field="type", gc=False):
 
 
 class Unknown(Payload):
-    pass
+    """Of a kind that is not listed here."""
 
 
 class Damaged(Payload):
-    pass
+    """No row at all."""
 
 
 class Idle(Payload):
@@ -126,11 +126,14 @@ _WRAPPERS = ("event_msg", "response_item")
 """Rows whose payload names its own kind."""
 
 
-class Record(Struct, tag_field="type", gc=False):
-    payload: Payload
+P = TypeVar("P", bound=Payload, covariant=True)
+
+
+class Record(Struct, Generic[P], tag_field="type", gc=False):
+    payload: P
     timestamp: Any = None
 
-    def plain(self) -> "Record":
+    def plain(self) -> "Record[Payload]":
         """Newer versions tell a prompt as an item."""
         if isinstance(done := self.payload, Completed) and done.item and done.item.type == "UserMessage":
             return Record(SHAPES["user_message"](text_of(parse_json(bytes(done.item.content)))), self.timestamp)
@@ -143,12 +146,12 @@ def _one_of(shapes: Iterable[Any]) -> Any:
 
 _PAYLOADS = SHAPES | dict.fromkeys(_WRAPPERS, _one_of(SHAPES.values()))
 _RECORDS = [defstruct(kind, [("payload", shape)], bases=(Record,), tag=kind) for kind, shape in _PAYLOADS.items()]
-_decode: Callable[[bytes], Record] = msgspec.json.Decoder(_one_of(_RECORDS)).decode
+_decode: Callable[[bytes], Record[Payload]] = msgspec.json.Decoder(_one_of(_RECORDS)).decode
 
 
-def parsed(lines: list[bytes]) -> list[Record]:
+def parsed(lines: list[bytes]) -> list[Record[Payload]]:
     """One for each line."""
-    records: list[Record] = []
+    records: list[Record[Payload]] = []
     rest = iter(lines)
     while len(records) < len(lines):
         try:
@@ -166,7 +169,7 @@ def whole_payload(line: bytes) -> Row:
     return row if row.get("payload") is None else row["payload"]
 
 
-def _odd(row: Any) -> Record:
+def _odd(row: Any) -> Record[Payload]:
     """Of an unknown kind, with a field of another type, or in the oldest layout."""
     kind, payload = row.get("type"), row.get("payload")
     if not hasattr(payload, "get"):  # The oldest layout, whose first row has no type.

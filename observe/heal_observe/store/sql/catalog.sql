@@ -6,6 +6,7 @@ CREATE TABLE IF NOT EXISTS segments (name TEXT PRIMARY KEY, size INTEGER NOT NUL
 CREATE TABLE IF NOT EXISTS checkpoints (reader TEXT, source TEXT, stamp TEXT, state BLOB, PRIMARY KEY (reader, source));
 CREATE TABLE IF NOT EXISTS counts (reader TEXT PRIMARY KEY, events INTEGER NOT NULL, unknown INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS forgotten (id TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS keys (segment TEXT PRIMARY KEY, keys BLOB NOT NULL);
 CREATE INDEX IF NOT EXISTS stamps ON checkpoints (reader, source, stamp);
 PRAGMA user_version = $version;
 COMMIT;
@@ -18,6 +19,18 @@ INSERT INTO segments VALUES (?, ?)
 
 -- name: remove
 DELETE FROM segments WHERE name = ?
+
+-- name: keys
+SELECT segment, keys FROM keys
+
+-- name: unkeyed
+SELECT name FROM segments WHERE name NOT IN (SELECT segment FROM keys)
+
+-- name: add_keys
+INSERT INTO keys VALUES (?, ?)
+
+-- name: remove_keys
+DELETE FROM keys WHERE segment = ?
 
 -- name: stamps
 SELECT source, stamp FROM checkpoints WHERE reader = ?
