@@ -5,11 +5,13 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from itertools import pairwise
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from support.loopback import LoopbackHost
 
 
 @dataclass
@@ -35,26 +37,22 @@ class Span:
         return self.attributes["gen_ai.span.kind"]
 
 
-class Receiver:
+class Receiver(LoopbackHost):
     """`status` gives the answer to a request, and `page` that to a GET. While `awake` is clear, requests hang."""
 
     def __init__(self):
+        super().__init__(_Exchange)
         self.accepted, self.status, self.page = [], lambda request: 200, lambda: ""
         self.awake = threading.Event()
         self.awake.set()
 
-    def __enter__(self):
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Exchange)
-        self._server.receiver = self
-        self.address = f"127.0.0.1:{self._server.server_port}"
-        self.url = f"http://{self.address}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
+    def __exit__(self, *error):
         self.awake.set()
-        self._server.shutdown()
-        self._server.server_close()
+        super().__exit__(*error)
+
+    @property
+    def address(self):
+        return self.url.removeprefix("http://")
 
     def bodies(self, path):
         return [request.body for request in self.accepted if request.path == path]
@@ -90,8 +88,12 @@ class Receiver:
 
 
 class _Exchange(BaseHTTPRequestHandler):
+    def __init__(self, receiver, *connection):
+        self.receiver = receiver
+        super().__init__(*connection)
+
     def do_POST(self):
-        receiver = self.server.receiver
+        receiver = self.receiver
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(self.path, headers, self.rfile.read(int(headers["content-length"])))
         receiver.awake.wait(60)
@@ -100,7 +102,7 @@ class _Exchange(BaseHTTPRequestHandler):
         self._answer(status, b"")
 
     def do_GET(self):
-        self._answer(200, self.server.receiver.page().encode())
+        self._answer(200, self.receiver.page().encode())
 
     def _answer(self, status, body):
         with suppress(ConnectionError):

@@ -16,12 +16,15 @@ The last reply repeats. A reply is a string, a function from the request's body 
 import json
 import threading
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from .loopback import LoopbackHost  # Relative, since the benchmarks import this from the root.
 
 
-class ScriptedModel:
+class ScriptedModel(LoopbackHost):
     def __init__(self, replies, routes=None):
         """`routes` maps further paths, such as "/props", to the JSON that they answer with."""
+        super().__init__(_Exchange)
         self.requests = []
         self.headers = []
         self._replies = list(replies)
@@ -30,15 +33,13 @@ class ScriptedModel:
         self._closing = threading.Event()
 
     def __enter__(self):
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), lambda *connection: _Exchange(self, *connection))
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        super().__enter__()
+        self.url += "/v1"
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *error):
         self._closing.set()
-        self._server.shutdown()
-        self._server.server_close()
+        super().__exit__(*error)
 
     @property
     def prompts(self):
