@@ -9,6 +9,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from heal_observe.collect.progress import restored
 from heal_observe.health import read_health
 from heal_observe.store import Store
 from support.agent_logs import Logs, lasting_logs
@@ -33,6 +34,20 @@ def test_the_store_opens_whole_and_a_later_collect_repeats_nothing(tmp_path, mon
     unobserved = {"observed_time_unix_nano": None, "host.name": None}
     assert [event | unobserved for event in logs.events()] == [event | unobserved for event in whole]
     assert sum(health.events for health in read_health(logs.home)) == len(whole)
+
+
+def test_a_query_leaves_the_second_format_as_it_is(tmp_path, monkeypatch):
+    logs = Logs(tmp_path, monkeypatch)
+    catalog = shutil.copytree(PINNED.with_name("store-2"), logs.home) / "store/catalog.sqlite"
+    before = catalog.read_bytes()
+    assert len(logs.events()) == 12 and catalog.read_bytes() == before
+
+
+def test_a_thread_of_the_second_format_goes_on_without_being_rebuilt(tmp_path):
+    catalog = shutil.copy(PINNED.with_name("store-2") / "store/catalog.sqlite", tmp_path)
+    with closing(sqlite3.connect(catalog)) as db:
+        (state,) = db.execute("SELECT state FROM checkpoints WHERE reader = 'claude-code'").fetchone()
+    assert restored(state).thread.calls == {"t1": ("Edit", 1772359203 * 10**9, "s1:t1:s1", [])}
 
 
 def test_a_file_that_pruning_left_empty_in_the_second_format_stops_no_commit(tmp_path, monkeypatch):

@@ -8,13 +8,11 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
-import msgspec
-from msgspec import Struct, field
-
 from heal_observe.collect import records
 from heal_observe.collect.declarations import CollectError, Kind
 from heal_observe.collect.entries import Entries
 from heal_observe.collect.packer import Packer
+from heal_observe.collect.progress import Progress, restored, saved
 from heal_observe.collect.scribe import Scribe, Surroundings
 from heal_observe.collect.sieve import Sieve
 from heal_observe.collect.sources import PACKED, Source
@@ -24,27 +22,11 @@ from heal_observe.recorder import FORMAT_KEY, FORMAT_VERSION
 from heal_observe.store import Store
 from heal_observe.store.batch import Batch, is_worth_packing
 from heal_observe.store.catalog import Checkpoint
-from heal_observe.store.columns import NewerEvent, Row, encoded, fitted
+from heal_observe.store.columns import NewerEvent, Row, fitted
 from heal_observe.store.statements import literal, sql
 from heal_observe.store.tail import LONGEST_LINE, Tail
 
-STATE_VERSION = 3
-"""A checkpoint of another version keeps its place. Its thread is rebuilt from the lines before that."""
 _RECORDS_TO_A_PACK = 256
-
-
-class _Basis(Struct):
-    """What checkpoints of every version have."""
-
-    version: int = STATE_VERSION
-    first_seen: int = 0
-    counted: int = field(default=0, name="unknown")
-    """How many of the source's unknown records have been reported."""
-    tail: Tail = field(default_factory=Tail)
-
-
-class _Progress(_Basis):
-    thread: Thread | None = None
 
 
 class Reader:
@@ -63,7 +45,7 @@ class Reader:
         self._packer = Packer(entries, sieve)
         self._loose = 0
         """How many bytes of logs the entries that are not packed came from."""
-        self._marks: list[tuple[str, str, _Progress, Thread]] = []
+        self._marks: list[tuple[str, str, Progress]] = []
         """Checkpoints, which wait until the sieve has met the secrets of the entries before them."""
         self._around = Surroundings(common, entries, captures, relatives, self._relay, cache(self._stored_ids))
 
@@ -73,7 +55,7 @@ class Reader:
             known = catalog.stamps(agent)
             for source in sources:
                 try:
-                    self._read(source, _restored(catalog.state(agent, source.path) if source.path in known else None))
+                    self._read(source, restored(catalog.state(agent, source.path) if source.path in known else None))
                 except (FileNotFoundError, NotADirectoryError):
                     continue
                 except (OSError, sqlite3.Error, CollectError, NewerEvent) as error:
@@ -82,14 +64,14 @@ class Reader:
                     self._commit()
             self._commit()
 
-    def _read(self, source: Source, progress: _Progress) -> None:
+    def _read(self, source: Source, progress: Progress) -> None:
         stamp, changed = source.stamp(), os.stat(source.path).st_mtime_ns  # noqa: PTH116
         progress.first_seen = progress.first_seen or changed
         read = self._read_lines if source.input.kind in (Kind.LINES, Kind.HOOKS) else self._read_whole
         self._mark(stamp, progress, read(source, progress, changed))
         self._tally.files += 1
 
-    def _read_lines(self, source: Source, progress: _Progress, changed: int) -> Scribe:
+    def _read_lines(self, source: Source, progress: Progress, changed: int) -> Scribe:
         convert, packed = records.converter(source.input.converter, source.input.kind), source.path.endswith(PACKED)
         with open(source.path, "rb", buffering=1 << 13) as file:  # noqa: PTH123  # Paths are slow by the thousand.
             if not progress.tail.continues(file):
@@ -111,19 +93,26 @@ class Reader:
             progress.tail.settle(file)
         return scribe
 
-    def _retraced(self, source: Source, progress: _Progress, changed: int) -> Thread:
-        """The events of these lines were stored once, and may have been pruned since."""
+    def _retraced(self, source: Source, progress: Progress, changed: int) -> Thread:
+        """The events of these lines were stored once, and may have been pruned since.
+
+        They are packed only for the sieve to learn their secrets again.
+        """
         convert, left = records.converter(source.input.converter, source.input.kind), progress.tail.offset
-        scribe = Scribe(source, Thread(), replace(self._around, entries=Entries(), relay=_pass_over), changed)
+        around = replace(self._around, entries=Entries(), relay=_pass_over)
+        scribe, lines = Scribe(source, Thread(), around, changed), list[bytes]()
         with open(source.path, "rb") as file:  # noqa: PTH123
             while left > 0 and (line := file.readline(min(left, LONGEST_LINE))):
                 left -= len(line)
-                convert([line], scribe)
-                scribe.around.entries.clear()
+                lines.append(line)
+                if not left or len(lines) == _RECORDS_TO_A_PACK:
+                    convert(lines, scribe)
+                    lines.clear()
+                    Packer(around.entries, self._sieve).pack()
         scribe.flush()
         return scribe.thread
 
-    def _read_whole(self, source: Source, progress: _Progress, _: int) -> Scribe:
+    def _read_whole(self, source: Source, progress: Progress, _: int) -> Scribe:
         convert = records.converter(source.input.converter, source.input.kind)
         scribe = Scribe(source, Thread(), self._around, progress.first_seen)
         sqlite = source.input.kind is Kind.SQLITE
@@ -146,7 +135,7 @@ class Reader:
             found = db.execute(sql("log.told", agent=literal(self._batch.reader))).fetchall()
         return {session: frozenset(ids) for session, ids in found}
 
-    def _mark(self, stamp: str, progress: _Progress, scribe: Scribe) -> None:
+    def _mark(self, stamp: str, progress: Progress, scribe: Scribe) -> None:
         """Notes the source's checkpoint. In mid-file it has no stamp, so that the next pass goes on."""
         scribe.flush()
         unknown = max(scribe.unknown - progress.counted, 0)
@@ -154,13 +143,14 @@ class Reader:
         self._batch.unknown += unknown
         progress.thread = scribe.thread
         progress.counted += unknown
-        self._marks.append((scribe.source.path, stamp, progress, scribe.thread))
+        self._marks.append((scribe.source.path, stamp, progress))
 
     def _pack(self) -> None:
         self._batch.size += self._packer.pack()
-        for path, stamp, progress, thread in self._marks:
-            thread.parts = self._sieve.mask(thread.parts) if self._around.captures and thread.parts else []
-            self._batch.checkpoints[path] = Checkpoint(stamp, _saved(progress))
+        for path, stamp, progress in self._marks:
+            if (thread := progress.thread) and thread.parts:
+                thread.parts = self._sieve.mask(thread.parts) if self._around.captures else []
+            self._batch.checkpoints[path] = Checkpoint(stamp, saved(progress))
         self._loose, self._marks = 0, []
 
     def _commit(self) -> None:
@@ -172,20 +162,3 @@ class Reader:
 
 def _pass_over(_: object) -> None:
     pass
-
-
-def _saved(progress: _Progress) -> bytes:
-    try:
-        return msgspec.json.encode(progress)
-    except UnicodeError:  # A session may be named after a file, whose name need not be UTF-8.
-        return encoded(msgspec.to_builtins(progress))
-
-
-def _restored(state: bytes | None) -> _Progress:
-    if not state:
-        return _Progress()
-    basis = msgspec.json.decode(state, type=_Basis)
-    with suppress(msgspec.ValidationError):  # A log gave a number for a name, say.
-        if basis.version == STATE_VERSION:
-            return msgspec.json.decode(state, type=_Progress)
-    return _Progress(first_seen=basis.first_seen, counted=basis.counted, tail=basis.tail)

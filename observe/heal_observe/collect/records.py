@@ -1,20 +1,22 @@
 """The records of each kind of source, and the converter that takes them."""
 
-import io
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from heal_observe.collect.declarations import CollectError, Kind
 from heal_observe.collect.scribe import MALFORMED, Scribe
 from heal_observe.collect.sources import PACKED, Source
-from heal_observe.store.arrow import pa
 from heal_observe.store.columns import Row, parse_json
-from heal_observe.store.tail import Tail
+from heal_observe.store.statements import literal, sql
+from heal_observe.store.tail import LONGEST_LINE, Tail
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 LARGEST_DOCUMENT = 256 << 20
 _ROWS_READ_AGAIN = 100  # An agent may fill in a row after it has added it.
@@ -56,11 +58,23 @@ def chunks(path: str) -> Iterator[list[bytes]]:
 
 
 def unpacked(file: BinaryIO) -> Iterator[list[bytes]]:
-    """The lines of a Zstandard file, some at a time."""
+    """The lines of a Zstandard file, a few at a time. A damaged one comes as `?`."""
+    import duckdb
+
     try:
-        yield from Tail().chunks(io.BufferedReader(pa.CompressedInputStream(file, "zstd")))
-    except OSError as error:
+        with _unpacker().cursor() as db:
+            db.execute(sql("log.unpacked", path=literal(f"/dev/fd/{file.fileno()}"), longest=LONGEST_LINE))
+            while rows := db.fetchmany(100):
+                yield [line for (line,) in rows]
+    except duckdb.Error as error:
         raise CollectError(f"it cannot be unpacked: {error}") from None
+
+
+@cache
+def _unpacker() -> "DuckDBPyConnection":
+    from heal_observe.store.view import open_duckdb
+
+    return open_duckdb(threads=1)
 
 
 def document(source: Source, scribe: Scribe) -> Iterator[Any]:

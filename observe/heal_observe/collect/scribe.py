@@ -115,7 +115,7 @@ class Scribe:
 
     def end_turn(self, key: str, time: Time, error: str | None = None, edits: Sequence[Row] = ()) -> None:
         self.close_reply()
-        self.note(f"{key}:end", time, edits, True, error)
+        self.note(f"{key}:end", time, edits, ends=True, error=error)
 
     def note(
         self, key: str, time: Time, edits: Sequence[Row], ends: bool | None = None, error: str | None = None

@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -99,24 +99,34 @@ def read_all(home: Path, changed: Sequence[Source], kin: Mapping[str, Sequence[S
 
 
 def _lots(changed: Sequence[Source]) -> list[_Lot]:
-    """A folder is in one lot, oldest file first, so that what a fork repeats is credited to the original."""
-    folders = defaultdict[tuple[str, str], list[tuple[int, int, Source]]](list)
+    """In the order of their paths, and in a folder the oldest first, so that what is repeated goes to the original."""
+    sessions = {source.path.removesuffix(".jsonl") for source in changed}
+    families = defaultdict[tuple[str, str], list[tuple[str, int, int, Source]]](list)
     for source in changed:
+        folder = source.path.rpartition("/")[0]
         try:
             status = os.stat(source.path)
-            file = status.st_mtime_ns, status.st_size, source
+            file = folder, status.st_mtime_ns, status.st_size, source
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError:
-            file = 0, 0, source
-        folders[source.agent.name, source.path.rpartition("/")[0]].append(file)
-    enough, lots = sum(size for files in folders.values() for _, size, _ in files) / _LOTS, list[_Lot]()
-    for (agent, _), files in sorted(folders.items()):  # As the catalog has them, so a commit rewrites few of its pages.
+            file = folder, 0, 0, source
+        families[source.agent.name, _family(folder, sessions)].append(file)
+    enough, lots = sum(file[2] for files in families.values() for file in files) / _LOTS, list[_Lot]()
+    for (agent, _), files in sorted(families.items()):
         if not lots or lots[-1].agent != agent or lots[-1].size > enough:
             lots.append(_Lot(agent))
-        lots[-1].sources += [source for _, _, source in sorted(files, key=lambda file: file[:2])]
-        lots[-1].size += sum(size for _, size, _ in files)
-    return sorted(lots, key=lambda lot: (lot.agent, -lot.size))  # The small ones last, so that all end together.
+        lots[-1].sources += [file[-1] for file in sorted(files, key=lambda file: file[:-1])]
+        lots[-1].size += sum(file[2] for file in files)
+    return lots
+
+
+def _family(folder: str, sessions: Container[str]) -> str:
+    """The folder, or else that of the session whose sub-agents are in it. One process reads all of a family."""
+    above = folder
+    while above and above not in sessions:
+        above = above.rpartition("/")[0]
+    return above.rpartition("/")[0] or folder
 
 
 def _serve(sender: "Connection", work: _Work, first: int) -> None:

@@ -15,6 +15,8 @@ FORMAT_VERSION = 3
 
 Since 3, it has the keys of each file's ids. Those of older files are added by the next commit.
 """
+_READ_AS_IT_IS = 2
+"""From this format on, so that a backup that cannot be written can be queried."""
 WAIT_SECONDS = 60.0
 
 
@@ -102,7 +104,7 @@ def open_catalog(folder: Path, write: bool = False, wait: float = WAIT_SECONDS) 
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version > FORMAT_VERSION:
                 raise StoreError(f"{folder} was written by a newer heal: upgrade to read it")
-            if version < FORMAT_VERSION:
+            if version < (FORMAT_VERSION if write else _READ_AS_IT_IS):
                 if any(folder.glob("*.parquet")) and not db.execute("PRAGMA user_version").fetchone()[0]:
                     raise StoreError(f"{path} is lost: restore it, or move {folder} aside to start anew")
                 db.executescript(sql("catalog.create", version=FORMAT_VERSION))

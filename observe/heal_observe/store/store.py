@@ -76,7 +76,7 @@ class Store:
 
         with self.catalog() as after:
             with in_use(self._folder), self.catalog(write=True) as catalog:
-                removed = Segments(self._folder, catalog).forget(int(before * 1e9))
+                removed = Segments(self._folder, catalog).forget(int(max(before, 0) * 1e9))
             sweep(self._folder, after)
         return removed
 

@@ -30,20 +30,17 @@ class Tail:
         return self.witness == self._witness(file)
 
     def chunks(self, file: BinaryIO) -> Iterator[list[bytes]]:
-        """Lines of a file that was just opened, some at a time. An overlong line comes as `?`, which is not JSON."""
-        if self.offset:
-            file.seek(self.offset)
+        """Lines, some at a time. An overlong line comes as `?`, which is not JSON."""
+        file.seek(self.offset)
         while chunk := file.read(_CHUNK):
             lines = io.BytesIO(chunk).readlines()  # Several times as fast as `split`.
-            begun = b"" if chunk.endswith(b"\n") else lines.pop()
-            last = begun and begun + file.readline(LONGEST_LINE)
-            size = len(chunk) - len(begun) + len(last)
+            last = b"" if chunk.endswith(b"\n") else lines.pop() + file.readline(LONGEST_LINE)
             if len(last) >= LONGEST_LINE:
                 while last and not last.endswith(b"\n"):
-                    size += len(last := file.readline(_CHUNK))
+                    last = file.readline(_CHUNK)
                 last = b"?\n"
             whole = not last or last.endswith(b"\n") or _is_object(last)
-            self.offset += size - (0 if whole else len(last))
+            self.offset = file.tell() - (0 if whole else len(last))
             yield [*lines, last] if whole and last else lines
             if not whole:
                 return

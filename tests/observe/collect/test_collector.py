@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from heal_observe.collect import workers
+from heal_observe.collect import progress, workers
 from heal_observe.collect.declarations import CollectError
 from heal_observe.health import read_health
 from heal_observe.store import batch, tail
@@ -91,6 +91,20 @@ def test_a_secret_that_a_result_gives_away_is_masked_where_it_stands_bare(logs):
     assert logs.totals()[1] == 2 and bare.encode() not in logs.kept_bytes()
 
 
+def test_a_thread_that_is_rebuilt_masks_what_it_did_before(logs, monkeypatch):
+    bare = "Fake00" * 4
+    said = [
+        claude_reply(2, "m1", n, {"type": "text", "text": text}) for n, text in enumerate((f"It is {bare}", "Done"))
+    ]
+    rows = [claude_row("user", 1, {"content": f"Use db://shop:{bare}@host"}), *said]
+    logs.write(CLAUDE, rows[:2])
+    logs.collect()
+    monkeypatch.setattr(progress, "STATE_VERSION", 99)
+    logs.write(CLAUDE, rows)
+    logs.collect()
+    assert b"Done" in logs.kept_bytes() and bare.encode() not in logs.kept_bytes()
+
+
 def test_content_follows_each_agents_switch(logs, monkeypatch):
     monkeypatch.setenv("HEAL_CAPTURE_CONTENT", "claude-code=false")
     logs.write(CLAUDE, claude_session())
@@ -110,6 +124,24 @@ def test_artifacts_of_many_jobs_count_once_and_a_newer_one_waits(logs):
         (tally,) = logs.collect(logs.root / "jobs").values()
         assert tally.events == new and "upgrade heal" in tally.errors[0]
     assert TOKEN.encode() not in logs.kept_bytes()
+
+
+@pytest.mark.parametrize("bytes_for_a_worker", [1, 1 << 30])
+def test_what_a_larger_sub_agent_repeats_stays_its_parents(logs, monkeypatch, bytes_for_a_worker):
+    monkeypatch.setattr(workers, "BYTES_FOR_A_WORKER", bytes_for_a_worker)
+    repeated = [row | {"agentId": "compact", "padding": "x" * 999} for row in claude_session()]
+    logs.write(".claude/projects/shop/s1/subagents/agent-compact.jsonl", repeated)
+    logs.write(CLAUDE, claude_session())
+    logs.write(".claude/projects/a/s2.jsonl", [{"type": "summary", "summary": "x" * 999}])
+    logs.collect()
+    assert logs.totals() == WHOLE and not any("gen_ai.agent.scope" in event for event in logs.events())
+
+
+def test_what_a_later_and_larger_rollout_repeats_stays_with_the_first(logs):
+    logs.write(".codex/sessions/02/b.jsonl", codex_session("b", 9))
+    logs.write(".codex/sessions/01/a.jsonl", codex_session("a", 1))
+    logs.collect()
+    assert {event["gen_ai.session.id"] for event in logs.events() if event.get("gen_ai.tool.call.id") == "c0"} == {"a"}
 
 
 def test_workers_share_the_logs(logs, monkeypatch):

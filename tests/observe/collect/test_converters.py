@@ -80,16 +80,16 @@ def test_a_compressed_rollout_counts_once_and_serves_as_a_parent(logs):
     assert "cannot be unpacked" in logs.collect(path)["codex"].errors[0]
 
 
-def test_a_fork_skips_a_prompt_that_it_replays_as_an_item(logs):
+def test_a_fork_skips_the_items_and_unknown_rows_that_it_replays(logs):
     def asked(second, text):
         item = {"type": "UserMessage", "content": [{"type": "text", "text": text}]}
         return codex_row(second, "event_msg", type="item_completed", item=item)
 
-    logs.write(".codex/sessions/parent.jsonl", codex_session("parent", 1))
+    old, new = (codex_row(1, "event_msg", type=kind) for kind in ("unknown", "unknown too"))
+    logs.write(".codex/sessions/parent.jsonl", [*codex_session("parent", 1), old])
     fork = codex_session("child", 0, start=60, forked_from_id="parent")
-    logs.write(".codex/sessions/child.jsonl", [*fork, asked(60, "Step 0"), asked(70, "Something else")])
-    logs.collect()
-    assert logs.totals()[0] == 2
+    logs.write(".codex/sessions/child.jsonl", [*fork, asked(60, "Step 0"), old, asked(70, "Something else"), new])
+    assert (logs.collect()["codex"].unknown, logs.totals()[0]) == (2, 2)
 
 
 def test_codex_counts_unknown_and_damaged_rows_and_reads_those_between(logs):

@@ -106,7 +106,7 @@ def test_writers_at_once_repeat_nothing_and_an_open_reader_keeps_its_files(store
 
 def test_forgetting_takes_only_older_events(store):
     store.append(map(event, range(5)))
-    assert store.forget(before=3) == 3
+    assert (store.forget(before=-1e12), store.forget(before=3)) == (0, 3)
     assert rows(store) == [("e3",), ("e4",)]
 
 

@@ -42,6 +42,8 @@ class Payload(Struct, tag_field="type", gc=False):
 class Unknown(Payload):
     """Of a kind that is not listed here."""
 
+    content: Any
+
 
 class Damaged(Payload):
     """No row at all."""
@@ -177,4 +179,6 @@ def _odd(row: Any) -> Record[Payload]:
     elif kind in _WRAPPERS:
         kind = payload.get("type")
     shape = SHAPES.get(kind)
-    return Record(salvaged(payload | {"type": kind}, shape) if shape else Unknown(), row.get("timestamp"))
+    return Record(
+        salvaged(payload | {"type": kind}, shape) if shape else Unknown((kind, payload)), row.get("timestamp")
+    )
