@@ -15,7 +15,7 @@ from statistics import median
 import click
 
 from benchmarks.environments import BenchmarkError
-from benchmarks.speed.timing import BIN, Timing, timed
+from benchmarks.speed.timing import BIN, Timing, compile_heal, timed
 from benchmarks.telemetry import logs
 
 PARSE = """
@@ -140,6 +140,7 @@ def answering(scratch: Path, originals: Path, events: int, repeats: int) -> None
 @click.option("--repeats", default=3, show_default=True)
 @click.option("--agentsview", type=Path, help="Its program, to time it once on the same logs.")
 def main(given: Path | None, megabytes: int, events: int, repeats: int, agentsview: Path | None) -> None:
+    compile_heal()
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         if not given:

@@ -10,5 +10,5 @@ pa: Any = import_module("pyarrow")
 pc: Any = import_module("pyarrow.compute")
 pq: Any = import_module("pyarrow.parquet")
 
-# Arrow's own allocator hands its pages back after each batch, and a tenth of a pass went on clearing new ones.
+# Arrow's own allocator hands its pages back after each batch, and clearing new ones takes a tenth of a pass.
 pa.set_memory_pool(pa.system_memory_pool())
