@@ -34,7 +34,7 @@ _CUT_FOUND, _COLOUR_FOUND = 0, 1
 class Sieve:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        self._secrets: object = None
+        self._scanned_for: object = None
         self._found: set[int] = set()
         self._scan: Callable[..., object]
 
@@ -72,8 +72,8 @@ class Sieve:
         if self.policy.own_rules or not masker:
             return bool(self.policy.own_rules)
         # The masker learns secrets as it meets them, and then holds a new table.
-        if (secrets := masker.known) is not self._secrets:
-            self._secrets, self._scan = secrets, _scanner(secrets)
+        if (secrets := masker.known) is not self._scanned_for:
+            self._scanned_for, self._scan = secrets, _scanner(secrets)
         found = self._found
         self._scan(text, self._note)
         if _COLOUR_FOUND in found:
