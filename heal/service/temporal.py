@@ -10,6 +10,7 @@ import subprocess
 import time
 from collections.abc import AsyncGenerator
 from pathlib import Path
+from typing import BinaryIO
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
@@ -70,11 +71,14 @@ async def open_temporal(settings: TemporalSettings) -> AsyncGenerator[Client]:
         )
     folder = _state()
     folder.mkdir(0o700, parents=True, exist_ok=True)
-    with (folder / "server.log").open("ab") as log:
-        try:
-            fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise HealError(f"another `heal serve` is using {folder}: stop it, or set HEAL_HOME") from None
+    with (folder / "serve.lock").open("ab") as claim, (folder / "server.log").open("ab") as log:
+        if not _locks(claim):
+            raise HealError(f"another `heal serve` is using {folder}: stop it, or set HEAL_HOME")
+        deadline = time.monotonic() + STARTING_SECONDS
+        while not _locks(log):  # A server shares this lock, and outlives a killed `heal serve` by a moment.
+            if time.monotonic() > deadline:
+                raise HealError(f"an earlier Temporal server is still using {folder}: stop it")
+            await asyncio.sleep(0.1)
         if not (folder / "key").exists():
             write_private(folder / "key", os.urandom(KEY_BYTES))
         port = _port(folder / "address")
@@ -87,6 +91,14 @@ async def open_temporal(settings: TemporalSettings) -> AsyncGenerator[Client]:
             except HealError:
                 raise HealError(f"Temporal did not start: see {log.name}") from None
             yield client
+
+
+def _locks(file: BinaryIO) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _port(address: Path) -> int:

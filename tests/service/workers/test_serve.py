@@ -1,5 +1,6 @@
 """`heal serve` as it comes: its own Temporal server, the gateway and a worker."""
 
+import fcntl
 import json
 import os
 import signal
@@ -97,6 +98,18 @@ def test_with_no_configuration_nobody_is_let_in_and_ctrl_c_ends_it_quietly(team)
     os.killpg(service.process.pid, signal.SIGINT)
     assert (refused.status_code, service.process.wait(60)) == (401, 0)
     assert "No tenant" in service.log.read_text() and "Traceback" not in service.log.read_text()
+
+
+def test_it_waits_for_a_server_that_is_ending_but_not_for_another_serve(team):
+    team.settings, state = {}, team.folder / "home/service/temporal"
+    state.mkdir(parents=True)
+    with (state / "server.log").open("ab") as ending:
+        fcntl.flock(ending, fcntl.LOCK_EX)
+        first = team.configure({"gateway": {"port": 0}, "worker": {"port": 0}}).start("serve", "home")
+        until((state / "serve.lock").exists)
+        second = heal(team.variables | {"HEAL_HOME": str(team.folder / "home")}, "serve")
+        assert second.returncode == 2 and "another `heal serve`" in second.stderr
+    assert first.says(GATEWAY)
 
 
 @pytest.mark.parametrize(
