@@ -1,7 +1,6 @@
 """The folder of each run, under $HEAL_HOME/runs. Only its owner can read it."""
 
 import contextlib
-import fcntl
 import json
 import os
 import secrets
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from heal.errors import HealError
 from heal.loop.home import heal_home
+from heal_observe.locks import try_lock
 
 if TYPE_CHECKING:
     from heal.loop.result import Result
@@ -136,10 +136,8 @@ class RunFolder:
         """One process at a time works on a run. The kernel lets go of a dead one's claim."""
         folder = os.open(self.path, os.O_RDONLY)
         try:
-            try:
-                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise HealError(f"run {self.id} is still under way") from None
+            if not try_lock(folder):
+                raise HealError(f"run {self.id} is still under way")
             yield
         finally:
             os.close(folder)

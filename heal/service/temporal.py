@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import fcntl
 import os
 import shutil
 import socket
@@ -10,7 +9,6 @@ import subprocess
 import time
 from collections.abc import AsyncGenerator
 from pathlib import Path
-from typing import BinaryIO
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
@@ -22,6 +20,7 @@ from heal.loop.home import heal_home
 from heal.loop.runs import write_private
 from heal.service.configuration import TemporalSettings
 from heal.service.sealing import KEY_BYTES, Seal
+from heal_observe.locks import try_lock
 
 STARTING_SECONDS = 30
 # The server takes the shell's place, and is told to stop when heal's end of the pipe closes, also by kill -9.
@@ -72,10 +71,10 @@ async def open_temporal(settings: TemporalSettings) -> AsyncGenerator[Client]:
     folder = _state()
     folder.mkdir(0o700, parents=True, exist_ok=True)
     with (folder / "serve.lock").open("ab") as claim, (folder / "server.log").open("ab") as log:
-        if not _locks(claim):
+        if not try_lock(claim.fileno()):
             raise HealError(f"another `heal serve` is using {folder}: stop it, or set HEAL_HOME")
         deadline = time.monotonic() + STARTING_SECONDS
-        while not _locks(log):  # A server shares this lock, and outlives a killed `heal serve` by a moment.
+        while not try_lock(log.fileno()):  # A server shares it, and outlives a killed `heal serve` by a moment.
             if time.monotonic() > deadline:
                 raise HealError(f"an earlier Temporal server is still using {folder}: stop it")
             await asyncio.sleep(0.1)
@@ -91,14 +90,6 @@ async def open_temporal(settings: TemporalSettings) -> AsyncGenerator[Client]:
             except HealError:
                 raise HealError(f"Temporal did not start: see {log.name}") from None
             yield client
-
-
-def _locks(file: BinaryIO) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _port(address: Path) -> int:

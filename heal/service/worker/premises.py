@@ -1,7 +1,6 @@
 """A worker's folder, with a home in it for each tenant, and the variables that a tenant's process gets."""
 
 import contextlib
-import fcntl
 import itertools
 import os
 import re
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heal.loop.home import heal_home
+from heal_observe.locks import try_lock
 
 _OF_THE_MACHINE = re.compile(
     r"PATH|LANG|LC_\w+|TZ|TMPDIR|DOCKER_(HOST|TLS_VERIFY|CERT_PATH)|SSL_CERT_(FILE|DIR)|REQUESTS_CA_BUNDLE"
@@ -48,9 +48,6 @@ def open_premises() -> Generator[Premises]:
     workers.mkdir(0o700, parents=True, exist_ok=True)
     for number in itertools.count(1):
         with (workers / f"{number}.claim").open("w") as claim:
-            try:
-                fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                continue
-            yield Premises(workers / str(number))
-            return
+            if try_lock(claim.fileno()):
+                yield Premises(workers / str(number))
+                return

@@ -1,6 +1,5 @@
 """How far one sink has come in the log. One process at a time holds it."""
 
-import fcntl
 import json
 import os
 import time
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from heal_observe.locks import try_lock
 from heal_observe.sinks.sink import SinkError
 
 FORMAT_VERSION = 1
@@ -55,21 +55,13 @@ def claim(folder: Path, deadline: float) -> Generator[None]:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        while not _locked(descriptor):
+        while not try_lock(descriptor):
             if time.monotonic() > deadline:
                 raise TimeoutError
             time.sleep(0.05)
         yield
     finally:
         os.close(descriptor)
-
-
-def _locked(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def append_lines(path: Path, lines: Iterable[bytes]) -> None:
