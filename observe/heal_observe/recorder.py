@@ -71,7 +71,7 @@ class Recorder:
             "gen_ai.provider.name": "none",
             "gen_ai.session.id": session_id,
             "gen_ai.turn.id": self._turn_id,
-            "trace_id": _digest(self._turn_id)[:32],
+            "trace_id": trace_of(self._turn_id),
             **self._masked(common),
         }
 
@@ -150,7 +150,7 @@ class Recorder:
 
     def _new_span(self) -> dict[str, object]:
         step_id = f"{self._turn_id}:s{self._step}"
-        return {"gen_ai.step.id": step_id, "span_id": os.urandom(8).hex(), "parent_span_id": _digest(step_id)[:16]}
+        return {"gen_ai.step.id": step_id, "span_id": os.urandom(8).hex(), "parent_span_id": span_of(step_id)}
 
     def _masked(self, fields: Fields) -> dict[str, object]:
         return {key: self._masker.mask_json(value) for key, value in fields.items() if value is not None}
@@ -164,8 +164,12 @@ class Recorder:
         self._mid_line = False
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+def trace_of(turn_id: str) -> str:
+    return hashlib.sha256(turn_id.encode()).hexdigest()[:32]
+
+
+def span_of(step_id: str) -> str:
+    return hashlib.sha256(step_id.encode()).hexdigest()[:16]
 
 
 def _user() -> str:

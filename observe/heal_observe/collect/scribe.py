@@ -7,7 +7,6 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from hashlib import sha256
 from math import floor
 from time import time_ns
 from typing import Any
@@ -18,6 +17,7 @@ from msgspec import MsgspecError
 from heal_observe.collect.entries import OWN_LOG, Entries, as_json
 from heal_observe.collect.sources import Source
 from heal_observe.collect.thread import Reply, Thread, Time
+from heal_observe.recorder import trace_of
 from heal_observe.store.columns import Row
 
 MALFORMED = (KeyError, TypeError, ValueError, AttributeError, IndexError, OverflowError, RecursionError, MsgspecError)
@@ -110,7 +110,7 @@ class Scribe:
         thread = self.thread
         thread.turn, thread.step = thread.turn + 1, 0
         turn = f"{thread.session}{f':{thread.child}' if thread.child else ''}:t{thread.turn}"
-        self._share({"gen_ai.turn.id": turn, "trace_id": sha256(turn.encode()).hexdigest()[:32]})
+        self._share({"gen_ai.turn.id": turn, "trace_id": trace_of(turn)})
         self._enter_step(1)
 
     def end_turn(self, key: str, time: Time, error: str | None = None, edits: Sequence[Row] = ()) -> None:

@@ -1,10 +1,10 @@
 """Widens packed entries to rows of the log, a column at a time: what they share, and what follows from their values."""
 
 from collections.abc import Mapping, Sequence
-from hashlib import sha256
 
 from heal_observe.collect.entries import BEGAN, DIGEST, MODEL, OWN_LOG, PLACE, USAGE, Place
 from heal_observe.collect.prices import list_prices
+from heal_observe.recorder import span_of
 from heal_observe.store.arrow import Column, Table, pa, pc
 from heal_observe.store.columns import COLUMNS, ID, REVISION, TIME, Row
 from heal_observe.store.tables import as_json_column, joined, latest, table_of, whole
@@ -42,7 +42,7 @@ def _shared(contexts: Sequence[Row], places: Sequence[Place]) -> dict[str, Colum
     coded = {name: column.dictionary_encode() for name, column in columns.items() if COLUMNS[name] == "VARCHAR"}
     return {name: column.take(numbers) for name, column in (columns | coded).items()} | {
         "gen_ai.step.id": pa.array(steps, pa.string()),
-        "parent_span_id": pa.array([step and sha256(step.encode()).hexdigest()[:16] for step in steps], pa.string()),
+        "parent_span_id": pa.array([step and span_of(step) for step in steps], pa.string()),
     }
 
 
